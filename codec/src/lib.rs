@@ -1,0 +1,136 @@
+//! Bits ⇄ instruction ⇄ text, from an [`Isa`] alone.
+
+mod annotation;
+pub mod bits;
+mod dispatch;
+mod failure;
+mod matcher;
+mod number;
+mod parse;
+mod print;
+mod stream;
+
+use std::sync::Arc;
+
+pub use failure::ParseError;
+pub use parse::{Parsed, Symbol, Symbols};
+pub use print::{Printed, PrintedPart, normalise};
+use sassure_lang::ir::Behaviour;
+use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
+pub use stream::{CodeWriter, Slot};
+
+/// A form with a value for each of its fields, and its residue: the bits that it ignores.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    pub form: FormId,
+    pub fields: Vec<u64>,
+    pub residue: u128,
+}
+
+pub struct Codec {
+    isa: Arc<Isa>,
+    dispatch: dispatch::Dispatch,
+    /// Each spelling's mnemonic up to its first dot, in upper case, and the spellings that have it.
+    stems: std::collections::BTreeMap<String, Vec<(FormId, usize)>>,
+}
+
+impl Codec {
+    pub fn new(isa: Arc<Isa>) -> Codec {
+        Codec { dispatch: dispatch::Dispatch::new(&isa), stems: parse::stems(&isa), isa }
+    }
+
+    pub fn isa(&self) -> &Isa {
+        &self.isa
+    }
+
+    pub fn form(&self, instruction: &Instruction) -> &Form {
+        &self.isa[instruction.form]
+    }
+
+    /// The instruction that `word` is, if the spec defines one. Its length must be known: see [`Self::slots`].
+    pub fn decode(&self, word: u128) -> Option<Instruction> {
+        self.dispatch.candidates(word).iter().find_map(|&form| self.decode_as(form, word))
+    }
+
+    pub fn decode_as(&self, id: FormId, word: u128) -> Option<Instruction> {
+        let form = &self.isa[id];
+        if !Pattern::union(&form.fixed).matches(word) || word.unbounded_shr(self.isa.word_width(form)) != 0 {
+            return None;
+        }
+        let instruction = self.unpack(id, word);
+        self.is_defined(&instruction).then_some(instruction)
+    }
+
+    /// Reads a form's fields from any word.
+    pub fn unpack(&self, id: FormId, word: u128) -> Instruction {
+        let form = &self.isa[id];
+        let fields =
+            form.fields.iter().map(|field| bits::decode_field(&mut bits::Numbers, field, word) as u64);
+        Instruction { form: id, fields: fields.collect(), residue: word & Pattern::union(&form.ignored).mask }
+    }
+
+    /// The word, with its share of any bundle's control word above it.
+    pub fn encode(&self, instruction: &Instruction) -> u128 {
+        let form = self.form(instruction);
+        let fields: Vec<u128> = instruction.fields.iter().map(|&value| value.into()).collect();
+        bits::encode(&mut bits::Numbers, form, self.isa.word_width(form), &fields, instruction.residue)
+    }
+
+    /// Whether each field holds one of its type's values, and the form's constraints hold.
+    pub fn is_defined(&self, instruction: &Instruction) -> bool {
+        let form = self.form(instruction);
+        let admitted =
+            |(field, &value)| bits::admits(&mut bits::Numbers, &self.isa, field, u128::from(value)) == 1;
+        form.fields.iter().zip(&instruction.fields).all(admitted)
+            && broken(form, &form.constraints, instruction).is_none()
+    }
+
+    /// The rule that makes a defined instruction illegal, if one does.
+    pub fn illegality(&self, instruction: &Instruction) -> Option<&Rule> {
+        let form = self.form(instruction);
+        broken(form, &form.legality, instruction)
+    }
+
+    /// The case of the form's behaviour that applies, or why none does.
+    pub fn behaviour(&self, instruction: &Instruction) -> Result<&Behaviour, String> {
+        if let Some(rule) = self.illegality(instruction) {
+            return Err(format!("it is illegal: {}", rule.message));
+        }
+        self.form(instruction)
+            .behaviour(&instruction.fields)
+            .ok_or_else(|| "the spec gives it no behaviour".to_owned())
+    }
+
+    /// The behaviour folded for this instruction's fields, and for its offset if that is given.
+    pub fn specialise(&self, instruction: &Instruction, offset: Option<u64>) -> Result<Behaviour, String> {
+        use sassure_lang::ir::{Input, Node};
+        Ok(self.behaviour(instruction)?.specialise(&self.isa.files, |node| match node {
+            Node::Var(field) => Some(instruction.fields[field].into()),
+            Node::Input(Input::Pc) => offset.map(u128::from),
+            _ => None,
+        }))
+    }
+
+    /// Whether the spec can execute the instruction, whatever the state.
+    pub fn has_semantics(&self, instruction: &Instruction) -> bool {
+        self.specialise(instruction, None).is_ok_and(|behaviour| behaviour.gap().is_none())
+    }
+
+    /// The instruction that plays a role, such as `nop` or `exit`.
+    pub fn role(&self, role: &str) -> Result<Instruction, String> {
+        let name = &self.isa.name;
+        let text = self.isa.roles.get(role).ok_or_else(|| format!("{name} declares no `role {role}`"))?;
+        let parsed = self.parse(text, 0, &|_| None);
+        parsed
+            .map(|parsed| parsed.instruction)
+            .map_err(|error| format!("`role {role}` of {name}: {}", error.message))
+    }
+}
+
+fn broken<'f>(form: &Form, rules: &'f [Rule], instruction: &Instruction) -> Option<&'f Rule> {
+    if rules.is_empty() {
+        return None;
+    }
+    let values = form.terms.evaluate_with(&instruction.fields);
+    rules.iter().find(|rule| values[rule.holds.index()] == 0)
+}

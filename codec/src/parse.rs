@@ -1,0 +1,315 @@
+//! Text to instruction.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use sassure_lang::ir::{Term, mask};
+use sassure_lang::{Field, Form, FormId, Isa, Pattern, Role, Spelling, did_you_mean};
+
+use crate::annotation::{self, Annotation};
+use crate::bits::{Numbers, admits};
+use crate::failure::{Failure, ParseError};
+use crate::matcher::{Assigned, Matcher, Reading};
+use crate::print::{is_word_char, normalise_with_columns};
+use crate::{Codec, Instruction};
+
+const MAX_LINE_BYTES: usize = 4096;
+const MOST_EXPECTED: usize = 12;
+const MOST_EXAMPLES: usize = 4;
+
+/// What a name in an operand's place stands for.
+pub enum Symbol<'a> {
+    /// A label.
+    Offset(u64),
+    /// A theorem's parameter.
+    Parameter(usize, &'a Field),
+}
+
+pub type Symbols<'a> = &'a dyn Fn(&str) -> Option<Symbol<'a>>;
+
+pub struct Parsed {
+    /// Fields that a parameter stands for hold their defaults, and rules about them are not checked.
+    pub instruction: Instruction,
+    /// Each such field, and its parameter.
+    pub parameters: Vec<(usize, usize)>,
+}
+
+pub fn stems(isa: &Isa) -> BTreeMap<String, Vec<(FormId, usize)>> {
+    let mut stems: BTreeMap<String, Vec<(FormId, usize)>> = BTreeMap::new();
+    for id in isa.form_ids() {
+        for (index, spelling) in isa[id].spellings.iter().enumerate() {
+            let stem = spelling.mnemonic.split('.').next().unwrap_or_default();
+            stems.entry(stem.to_ascii_uppercase()).or_default().push((id, index));
+        }
+    }
+    stems
+}
+
+impl Codec {
+    /// Reads one instruction that lies at `offset`, with or without `;` and an annotation.
+    pub fn parse<'a>(
+        &'a self,
+        line: &'a str,
+        offset: u64,
+        symbols: Symbols<'a>,
+    ) -> Result<Parsed, ParseError> {
+        if line.len() > MAX_LINE_BYTES {
+            return Err(ParseError::new(0..1, format!("this line is longer than {MAX_LINE_BYTES} bytes")));
+        }
+        let (typed, annotation) = annotation::split(line)?;
+        let (text, columns) = normalise_with_columns(typed);
+        // The mnemonic is among the first words, after any guard.
+        let words: Vec<&str> =
+            text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty()).take(3).collect();
+        let candidates = words.iter().filter_map(|word| self.stems.get(&word.to_ascii_uppercase())).flatten();
+        let mut failure = Failure::default();
+        for &(id, spelling) in candidates {
+            let (form, mut parsed) = (&self.isa[id], None);
+            let judge = Judge {
+                codec: self,
+                id,
+                form,
+                spelling: &form.spellings[spelling],
+                annotation: annotation.as_ref(),
+                columns: &columns,
+                offset,
+            };
+            let mut accept = |reading: &Reading| judge.finish(reading).map(|done| parsed = Some(done));
+            let (reading, failure) = (judge.presets(), &mut failure);
+            let symbols = &|name: &str| symbols(name);
+            Matcher {
+                isa: &self.isa,
+                id,
+                form,
+                text: &text,
+                offset,
+                symbols,
+                reading,
+                failure,
+                accept: &mut accept,
+                steps: 0,
+            }
+            .matches(&judge.spelling.syntax);
+            if let Some(parsed) = parsed {
+                return Ok(parsed);
+            }
+        }
+        Err(failure.refusal.take().unwrap_or_else(|| {
+            let error = self.mismatch(failure, &text, &words);
+            ParseError { columns: as_typed(&columns, &error.columns), ..error }
+        }))
+    }
+
+    fn mismatch(&self, failure: Failure, text: &str, words: &[&str]) -> ParseError {
+        if failure.forms.is_empty() {
+            let word = words.get(usize::from(text.starts_with('@'))).copied().unwrap_or(text);
+            let start = text.find(word).unwrap_or(0);
+            let error = ParseError::new(
+                start..start + word.len(),
+                format!("{} has no instruction `{word}`", self.isa.name),
+            );
+            return ParseError { help: did_you_mean(word, self.stems.keys().map(String::as_str)), ..error };
+        }
+        if let Some(error) = failure.bad_value {
+            return error;
+        }
+        let rest = &text[failure.reached..];
+        let start = failure.reached + (rest.len() - rest.trim_start().len());
+        let length = text[start..]
+            .char_indices()
+            .skip(1)
+            .find(|(_, c)| !is_word_char(*c))
+            .map_or(text.len() - start, |(at, _)| at);
+        let found = if length == 0 {
+            "nothing more".to_owned()
+        } else {
+            format!("`{}`", &text[start..start + length])
+        };
+        let mut expected = failure.expected;
+        if expected.len() > 1 {
+            expected.retain(|what| what != "a space");
+        }
+        let more = if expected.len() > MOST_EXPECTED { " and others" } else { "" };
+        expected.truncate(MOST_EXPECTED);
+        let mut examples: Vec<String> =
+            failure.forms.iter().map(|&id| self.text(&self.example(id), 0)).collect();
+        examples.dedup();
+        examples.truncate(MOST_EXAMPLES);
+        ParseError::new(
+            start..start + length,
+            format!("expected {}{more}, found {found}", expected.join(" or ")),
+        )
+        .help(format!("the nearest forms are\n{}", examples.join("\n")))
+    }
+
+    /// A plain instance of the form, with a different register in each operand where its rules allow.
+    pub fn example(&self, id: FormId) -> Instruction {
+        let form = &self.isa[id];
+        let fields = form.fields.iter().map(|field| field.default).collect();
+        let mut example = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
+        let mut next = vec![0; self.isa.files.len()];
+        let values = form.terms.evaluate_with(&example.fields);
+        let faults =
+            |candidate: &Instruction| (!self.is_defined(candidate), self.illegality(candidate).is_some());
+        let printed = self.print(&example, 0, false);
+        for used in form.registers.iter().filter(|used| printed.shown[used.field]) {
+            let sassure_lang::FieldKind::Register(file) = form.fields[used.field].kind else { continue };
+            let count = (values[used.count.index()] as u64).max(1);
+            let number = u64::next_multiple_of(next[file.0], count.next_power_of_two());
+            let mut candidate = example.clone();
+            candidate.fields[used.field] = number & mask(form.fields[used.field].width) as u64;
+            if faults(&candidate) <= faults(&example) {
+                (example, next[file.0]) = (candidate, number + count);
+            }
+        }
+        example
+    }
+}
+
+fn as_typed(columns: &[usize], normal: &Range<usize>) -> Range<usize> {
+    let start = columns[normal.start];
+    start..if normal.is_empty() { start } else { columns[normal.end - 1] + 1 }
+}
+
+/// Decides whether a reading of the whole text is an instruction.
+struct Judge<'a> {
+    codec: &'a Codec,
+    id: FormId,
+    form: &'a Form,
+    spelling: &'a Spelling,
+    annotation: Option<&'a Annotation<'a>>,
+    columns: &'a [usize],
+    offset: u64,
+}
+
+impl Judge<'_> {
+    /// What the annotation says is settled before the text is read, so it can choose between readings.
+    fn presets(&self) -> Reading {
+        let count = self.form.fields.len();
+        let mut reading =
+            Reading { values: vec![None; count], columns: vec![None; count], conditions: Vec::new() };
+        for (name, value, _) in self.annotation.iter().flat_map(|annotation| &annotation.fields) {
+            if let Some(field) = self.form.field_named(name).filter(|&field| self.fits(field, *value)) {
+                reading.values[field] = Some(Assigned::Value(*value as u64));
+            }
+        }
+        reading
+    }
+
+    fn fits(&self, field: usize, value: u128) -> bool {
+        let field = &self.form.fields[field];
+        value <= mask(field.width) && admits(&mut Numbers, &self.codec.isa, field, value) == 1
+    }
+
+    fn finish(&self, reading: &Reading) -> Result<Parsed, ParseError> {
+        let residue = self.check_annotation(reading)?;
+        let (mut fields, mut parameters) = (Vec::new(), Vec::new());
+        for (index, field) in self.form.fields.iter().enumerate() {
+            let pinned =
+                self.spelling.pins.iter().find(|(pinned, _)| *pinned == index).map(|(_, value)| *value);
+            let unstated =
+                pinned.or(field.assumed.filter(|_| self.annotation.is_none())).unwrap_or(field.default);
+            fields.push(if let Some(Assigned::Value(value)) = reading.values[index] {
+                value
+            } else {
+                unstated
+            });
+            if let Some(Assigned::Parameter(parameter)) = reading.values[index] {
+                parameters.push((index, parameter));
+            }
+        }
+        let parsed = Parsed { instruction: Instruction { form: self.id, fields, residue }, parameters };
+        self.check_rules(reading, &parsed)?;
+        if parsed.parameters.is_empty() && self.codec.isa.is_encoded() {
+            self.check_encoding(reading, &parsed.instruction)?;
+        }
+        Ok(parsed)
+    }
+
+    /// Gives the residue.
+    fn check_annotation(&self, reading: &Reading) -> Result<u128, ParseError> {
+        for (name, value, columns) in self.annotation.iter().flat_map(|annotation| &annotation.fields) {
+            let error = |message| ParseError::new(columns.clone(), message);
+            let Some(field) = self.form.field_named(name) else {
+                let known = self
+                    .form
+                    .fields
+                    .iter()
+                    .filter(|field| field.role != Role::Shown)
+                    .map(|field| field.name.as_str());
+                let help =
+                    format!("it has {}", known.chain(["residue", "illegal"]).collect::<Vec<_>>().join(", "));
+                return Err(error(format!("this instruction has no `{name}`")).help(help));
+            };
+            if !self.fits(field, *value) {
+                return Err(error(format!(
+                    "`{name}` has {} bits and cannot be {value}",
+                    self.form.fields[field].width
+                )));
+            }
+            if reading.values[field] != Some(Assigned::Value(*value as u64)) {
+                return Err(error(format!("`{name}` is given twice")));
+            }
+        }
+        let ignored = Pattern::union(&self.form.ignored);
+        match self.annotation.and_then(|annotation| annotation.residue.clone()) {
+            Some((residue, columns)) if residue & !ignored.mask != 0 => Err(ParseError::new(
+                columns,
+                format!("this instruction ignores only the bits {:#x}", ignored.mask),
+            )),
+            given => Ok(given.map_or(ignored.value, |(residue, _)| residue)),
+        }
+    }
+
+    fn blame(&self, reading: &Reading, field: Option<usize>, message: impl Into<String>) -> ParseError {
+        let columns =
+            field.and_then(|field| reading.columns[field].clone()).unwrap_or(0..self.columns.len() - 1);
+        ParseError::new(as_typed(self.columns, &columns), message)
+    }
+
+    fn check_rules(&self, reading: &Reading, parsed: &Parsed) -> Result<(), ParseError> {
+        let form = self.form;
+        let values = form.terms.evaluate_with(&parsed.instruction.fields);
+        let fields_of = |term: Term| form.terms.variables(term).unwrap_or_default();
+        let is_open = |term: Term| {
+            fields_of(term).iter().any(|field| parsed.parameters.iter().any(|(open, _)| open == field))
+        };
+        let differs = |term: Term, wanted: bool| (values[term.index()] != 0) != wanted && !is_open(term);
+        if let Some(rule) = form.constraints.iter().find(|rule| differs(rule.holds, true)) {
+            return Err(self.blame(reading, rule.field, &rule.message));
+        }
+        // Control may hide part of a text, and writing that part anyway does no harm.
+        let is_control =
+            |term: Term| fields_of(term).iter().all(|&field| form.fields[field].role == Role::Control);
+        let mut conditions = reading.conditions.iter().copied().chain([(self.spelling.when, true)]);
+        if conditions.any(|(condition, taken)| differs(condition, taken) && !is_control(condition)) {
+            let help =
+                format!("with these operands it is `{}`", self.codec.text(&parsed.instruction, self.offset));
+            return Err(self
+                .blame(reading, None, "this spelling does not go with these operands")
+                .help(help));
+        }
+        let is_allowed = self.annotation.is_some_and(|annotation| annotation.allows_illegal);
+        match form.legality.iter().find(|rule| !is_allowed && differs(rule.holds, true)) {
+            Some(rule) => Err(self
+                .blame(reading, rule.field, &rule.message)
+                .help("to assemble it all the same, add `illegal` to its annotation")),
+            None => Ok(()),
+        }
+    }
+
+    /// A spec that `check` would refute must still never lose a value in silence.
+    fn check_encoding(&self, reading: &Reading, instruction: &Instruction) -> Result<(), ParseError> {
+        let word = self.codec.encode(instruction);
+        if self.codec.decode(word).as_ref() == Some(instruction)
+            && self.codec.length_of(word) == self.form.length
+        {
+            return Ok(());
+        }
+        let back = self.codec.unpack(self.id, word);
+        let lost = back.fields.iter().zip(&instruction.fields).position(|(back, given)| back != given);
+        Err(self
+            .blame(reading, lost, "the spec's encoding of this would read back as something else")
+            .help("run `sassure check` on the spec"))
+    }
+}

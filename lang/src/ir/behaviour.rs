@@ -1,0 +1,204 @@
+//! What an instruction does: terms, and the effects that they feed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Builder, Looseness, Node, Term, Terms};
+use crate::{FileId, RegisterFile};
+
+/// Effects happen in order, each for all lanes before the next. Writes to registers and changes of
+/// control take hold only after the last, so every read sees the state before the instruction.
+///
+/// The guard's terms come first, and a [`Node::Outcome`] comes after all that its effect, and every
+/// earlier one, needs. So one pass over the terms can run a behaviour.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Behaviour {
+    pub terms: Terms,
+    pub guard: Term,
+    pub effects: Vec<Effect>,
+    /// Each lane runs all the effects alone and undisturbed, lowest lane first.
+    pub atomic: bool,
+    /// What the spec calls these terms, for showing them to people.
+    pub names: Vec<(Term, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Effect {
+    pub when: Term,
+    pub action: Action,
+}
+
+/// Addresses, targets and stack entries are 64 bits wide; masks and barrier numbers 32.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Action {
+    Write {
+        file: FileId,
+        number: Term,
+        value: Term,
+    },
+    Load {
+        space: Space,
+        address: Term,
+        bytes: u32,
+    },
+    Store {
+        space: Space,
+        address: Term,
+        value: Term,
+    },
+    Jump(Term),
+    /// After this instruction, waits for the lanes of this mask to arrive at the same place.
+    Park(Term),
+    Push {
+        kind: u8,
+        value: Term,
+    },
+    /// Drops stack entries up to and including the nearest of this kind, and produces that one.
+    Pop {
+        kind: u8,
+    },
+    /// After this instruction, waits for every live thread of the block at this barrier.
+    Barrier(Term),
+    Yield,
+    Exit,
+    Trap,
+    /// Does nothing. It says that the behaviour on this path is an inference, and from what.
+    Inferred(String),
+    /// The spec declares that it does not know what happens, for this reason.
+    Unknown(String),
+    /// A `match`, at this place, has no arm. `check` proves that no legal instruction gets here.
+    Unmatched(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Space {
+    Global,
+    Shared,
+    Local,
+    /// Read-only. The bank is the high half of the address.
+    Constant,
+}
+
+impl Space {
+    pub const ALL: [Space; 4] = [Self::Global, Self::Shared, Self::Local, Self::Constant];
+
+    pub fn name(self) -> &'static str {
+        ["global", "shared", "local", "constant"][self as usize]
+    }
+}
+
+impl Effect {
+    pub fn map(&self, mut f: impl FnMut(Term) -> Term) -> Effect {
+        let mut action = self.action.clone();
+        match &mut action {
+            Action::Write { number: a, value: b, .. } | Action::Store { address: a, value: b, .. } => {
+                (*a, *b) = (f(*a), f(*b));
+            }
+            Action::Load { address: a, .. }
+            | Action::Push { value: a, .. }
+            | Action::Jump(a)
+            | Action::Park(a)
+            | Action::Barrier(a) => *a = f(*a),
+            Action::Pop { .. } | Action::Yield | Action::Exit | Action::Trap => {}
+            Action::Inferred(_) | Action::Unknown(_) | Action::Unmatched(_) => {}
+        }
+        Effect { when: f(self.when), action }
+    }
+
+    pub fn for_each_term(&self, mut f: impl FnMut(Term)) {
+        self.map(|term| {
+            f(term);
+            term
+        });
+    }
+}
+
+impl Behaviour {
+    /// The behaviour with `known` giving values to fields and inputs, and with wired registers
+    /// (such as the zero register) replaced by what they read as.
+    pub fn specialise(&self, files: &[RegisterFile], known: impl Fn(Node) -> Option<u128>) -> Behaviour {
+        let mut builder = Builder::default();
+        let wired = |builder: &Builder, file: FileId, number: Term| {
+            builder.as_constant(number).and_then(|number| files[file.0].wired_value(number as u64))
+        };
+        let mut moved: Vec<Term> = Vec::with_capacity(self.terms.len());
+        for term in self.terms.iter() {
+            let node = self.terms.node(term).map(|operand| moved[operand.index()]);
+            let value = match node {
+                Node::Var(_) | Node::Input(_) => known(node),
+                Node::Register(file, number) => wired(&builder, file, number).map(u128::from),
+                Node::Outcome(effect) => {
+                    builder.as_constant(moved[self.effects[effect].when.index()]).filter(|&when| when == 0)
+                }
+                _ => None,
+            };
+            moved.push(builder.add(value.map_or(node, Node::Const), self.terms.width(term)));
+        }
+        let mut effects: Vec<Effect> = self.effects.iter().map(|e| e.map(|t| moved[t.index()])).collect();
+        for effect in &mut effects {
+            if let Action::Write { file, number, .. } = effect.action
+                && wired(&builder, file, number).is_some()
+            {
+                effect.when = builder.boolean(false);
+            }
+        }
+        let names = self.names.iter().map(|(term, name)| (moved[term.index()], name.clone())).collect();
+        let guard = moved[self.guard.index()];
+        Behaviour { terms: builder.finish(), guard, effects, atomic: self.atomic, names }.pruned()
+    }
+
+    /// Without the effects that never happen and the terms that nothing needs.
+    pub(crate) fn pruned(&self) -> Behaviour {
+        let happens = |effect: &&Effect| self.terms.as_constant(effect.when) != Some(0);
+        let mut roots = vec![self.guard];
+        self.effects.iter().filter(happens).for_each(|effect| effect.for_each_term(|term| roots.push(term)));
+        let (mut terms, moved) = self.terms.prune(roots);
+        for (node, _) in &mut terms.nodes {
+            if let Node::Outcome(effect) = *node {
+                let earlier = self.effects[..effect].iter().filter(happens).count();
+                *node = if happens(&&self.effects[effect]) { Node::Outcome(earlier) } else { Node::Const(0) };
+            }
+        }
+        let kept = |term: Term| moved[term.index()].expect("roots are kept");
+        Behaviour {
+            terms,
+            guard: kept(self.guard),
+            effects: self.effects.iter().filter(happens).map(|effect| effect.map(kept)).collect(),
+            atomic: self.atomic,
+            names: self
+                .names
+                .iter()
+                .filter_map(|(t, name)| Some((moved[t.index()]?, name.clone())))
+                .collect(),
+        }
+    }
+
+    /// Why a specialised behaviour cannot be relied on to run, if it cannot.
+    pub fn gap(&self) -> Option<String> {
+        self.effects.iter().find_map(|effect| effect.action.gap())
+    }
+
+    pub fn inferences(&self) -> impl Iterator<Item = &str> {
+        self.effects.iter().filter_map(|effect| match &effect.action {
+            Action::Inferred(note) => Some(note.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn looseness(&self) -> impl Iterator<Item = Looseness> {
+        self.terms.iter().filter_map(|term| match self.terms.node(term) {
+            Node::Loose(looseness, _) => Some(looseness),
+            _ => None,
+        })
+    }
+}
+
+impl Action {
+    /// Why an instruction that reaches this action cannot run, if it cannot.
+    pub fn gap(&self) -> Option<String> {
+        match self {
+            Action::Unknown(reason) => Some(reason.clone()),
+            Action::Unmatched(place) => Some(format!("the `match` at {place} has no arm for it")),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The primitive operations. Integer ones mean what SMT-LIB says, division by zero included.
+
+use serde::{Deserialize, Serialize};
+
+/// The low `width` bits set.
+#[inline]
+pub fn mask(width: u32) -> u128 {
+    !u128::MAX.unbounded_shl(width)
+}
+
+#[inline]
+pub fn sign_extend(value: u128, width: u32) -> i128 {
+    (value << (128 - width)) as i128 >> (128 - width)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum UnaryOp {
+    Not,
+    Negate,
+    CountOnes,
+    LeadingZeros,
+    Reverse,
+}
+
+impl UnaryOp {
+    pub const ALL: [UnaryOp; 5] =
+        [Self::Not, Self::Negate, Self::CountOnes, Self::LeadingZeros, Self::Reverse];
+
+    /// Bits of the result above `width` are unspecified.
+    #[inline]
+    pub(super) fn apply(self, a: u128, width: u32) -> u128 {
+        match self {
+            UnaryOp::Not => !a,
+            UnaryOp::Negate => a.wrapping_neg(),
+            UnaryOp::CountOnes => a.count_ones().into(),
+            UnaryOp::LeadingZeros => (a.leading_zeros() - (128 - width)).into(),
+            UnaryOp::Reverse => a.reverse_bits() >> (128 - width),
+        }
+    }
+}
+
+/// Operands have one width, except in shifts and `Concat`. A shift by the width or more leaves no bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum BinaryOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightSigned,
+    Equal,
+    Less,
+    LessSigned,
+    /// The first operand above the second.
+    Concat,
+}
+
+impl BinaryOp {
+    pub const ALL: [BinaryOp; 15] = {
+        use BinaryOp::*;
+        [
+            Add,
+            Subtract,
+            Multiply,
+            Divide,
+            Remainder,
+            And,
+            Or,
+            Xor,
+            ShiftLeft,
+            ShiftRight,
+            ShiftRightSigned,
+            Equal,
+            Less,
+            LessSigned,
+            Concat,
+        ]
+    };
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, BinaryOp::ShiftLeft | BinaryOp::ShiftRight | BinaryOp::ShiftRightSigned)
+    }
+
+    pub fn result_width(self, a: u32, b: u32) -> u32 {
+        match self {
+            BinaryOp::Equal | BinaryOp::Less | BinaryOp::LessSigned => 1,
+            BinaryOp::Concat => a + b,
+            _ => a,
+        }
+    }
+
+    /// Bits above the result's width are unspecified.
+    #[inline]
+    pub(super) fn apply(self, a: u128, b: u128, a_width: u32, b_width: u32) -> u128 {
+        let count = b.min(128) as u32;
+        match self {
+            BinaryOp::Add => a.wrapping_add(b),
+            BinaryOp::Subtract => a.wrapping_sub(b),
+            BinaryOp::Multiply => a.wrapping_mul(b),
+            BinaryOp::Divide => a.checked_div(b).unwrap_or(u128::MAX),
+            BinaryOp::Remainder => a.checked_rem(b).unwrap_or(a),
+            BinaryOp::And => a & b,
+            BinaryOp::Or => a | b,
+            BinaryOp::Xor => a ^ b,
+            BinaryOp::ShiftLeft => a.unbounded_shl(count),
+            BinaryOp::ShiftRight => a.unbounded_shr(count),
+            BinaryOp::ShiftRightSigned => sign_extend(a, a_width).unbounded_shr(count) as u128,
+            BinaryOp::Equal => (a == b).into(),
+            BinaryOp::Less => (a < b).into(),
+            BinaryOp::LessSigned => (sign_extend(a, a_width) < sign_extend(b, b_width)).into(),
+            BinaryOp::Concat => a << b_width | b,
+        }
+    }
+}
+
+/// IEEE 754 arithmetic with one rounding. Every NaN result is [`FloatFormat::canonical_nan`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FloatOp {
+    Add,
+    Multiply,
+    MultiplyAdd,
+    ConvertTo(FloatFormat),
+}
+
+impl FloatOp {
+    pub fn arity(self) -> usize {
+        match self {
+            FloatOp::ConvertTo(_) => 1,
+            FloatOp::Add | FloatOp::Multiply => 2,
+            FloatOp::MultiplyAdd => 3,
+        }
+    }
+
+    pub fn result_format(self, operands: FloatFormat) -> FloatFormat {
+        if let FloatOp::ConvertTo(format) = self { format } else { operands }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FloatFormat {
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl FloatFormat {
+    pub const ALL: [FloatFormat; 4] = [Self::F16, Self::Bf16, Self::F32, Self::F64];
+
+    pub fn name(self) -> &'static str {
+        ["f16", "bf16", "f32", "f64"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<FloatFormat> {
+        Self::ALL.into_iter().find(|format| format.name() == name)
+    }
+
+    pub fn width(self) -> u32 {
+        [16, 16, 32, 64][self as usize]
+    }
+
+    pub fn fraction_bits(self) -> u32 {
+        [10, 7, 23, 52][self as usize]
+    }
+
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.width() - 1)
+    }
+
+    pub fn infinity(self) -> u64 {
+        self.canonical_nan() >> self.fraction_bits() << self.fraction_bits()
+    }
+
+    /// All ones but the sign.
+    pub fn canonical_nan(self) -> u64 {
+        self.sign_bit() - 1
+    }
+}
+
+/// A rounding direction. As a term it is two bits, numbered in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Nearest,
+    Down,
+    Up,
+    TowardZero,
+}
+
+impl Rounding {
+    pub const ALL: [Rounding; 4] = [Self::Nearest, Self::Down, Self::Up, Self::TowardZero];
+
+    pub fn name(self) -> &'static str {
+        ["nearest", "down", "up", "toward_zero"][self as usize]
+    }
+
+    pub fn from_bits(bits: u128) -> Rounding {
+        Self::ALL[bits as usize & 3]
+    }
+}
