@@ -1,1 +1,105 @@
+//! Containers to kernels: cubins, listings and PTX modules.
+//!
+//! This crate knows file formats, and nothing of what an instruction does.
 
+pub mod cubin;
+mod decoded;
+mod lines;
+pub mod listing;
+pub mod ptx;
+
+use std::collections::BTreeMap;
+
+pub use decoded::{Decoded, Entry};
+use sassure_codec::Instruction;
+use sassure_lang::{Diagnostic, did_you_mean};
+
+/// Constant banks are numbered below this.
+pub const BANKS: u32 = 32;
+/// The size of the largest constant bank, and of the largest parameter list.
+pub const BANK_BYTES: u64 = 1 << 16;
+
+/// The kernels of one file, and the data that they share.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    pub isa: String,
+    pub kernels: Vec<Kernel>,
+    pub constants: Banks,
+    pub variables: Vec<Variable>,
+}
+
+/// The contents of constant banks, by number.
+pub type Banks = BTreeMap<u32, Vec<u8>>;
+
+/// A `__constant__` variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    pub name: String,
+    pub bank: u32,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Extent {
+    pub offset: u64,
+    pub size: u64,
+}
+
+impl Extent {
+    pub fn end(self) -> u64 {
+        self.offset.saturating_add(self.size)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Kernel {
+    pub name: String,
+    pub code: Code,
+    /// Offsets count from the first parameter.
+    pub parameters: Vec<Extent>,
+    pub shared_bytes: u64,
+    pub local_bytes: u64,
+    /// Banks that only this kernel sees.
+    pub constants: Banks,
+    /// Why the kernel cannot be run as it was loaded, if it cannot.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Code {
+    Bytes(Vec<u8>),
+    /// For an ISA with no encoding.
+    Instructions(Vec<Instruction>),
+}
+
+impl Default for Code {
+    fn default() -> Code {
+        Code::Bytes(Vec::new())
+    }
+}
+
+impl Module {
+    /// The name of the kernel in code that names none.
+    pub const UNNAMED: &str = "main";
+
+    /// Bare code, as a module of one kernel with no parameters.
+    pub fn of_code(isa: &str, bytes: Vec<u8>) -> Module {
+        let kernel = Kernel { name: Self::UNNAMED.to_owned(), code: Code::Bytes(bytes), ..Kernel::default() };
+        Module { isa: isa.to_owned(), kernels: vec![kernel], ..Module::default() }
+    }
+
+    /// The kernel of this name, or with no name the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel, Diagnostic> {
+        let names = || self.kernels.iter().map(|kernel| kernel.name.as_str());
+        let listed = || format!("its kernels are {}", names().collect::<Vec<_>>().join(", "));
+        match (name, &self.kernels[..]) {
+            (_, []) => Err(Diagnostic::new("it has no kernel")),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Diagnostic::new("it has several kernels; name one").help(listed())),
+            (Some(name), kernels) => kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| {
+                Diagnostic::new(format!("it has no kernel `{name}`"))
+                    .help(did_you_mean(name, names()).unwrap_or_else(listed))
+            }),
+        }
+    }
+}

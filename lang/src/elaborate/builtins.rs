@@ -188,6 +188,9 @@ impl<'a> Evaluator<'a, '_> {
                 let (space, address, value) =
                     (self.space(space)?, self.widened(address, 64)?, self.sized_at(stored)?);
                 access_bytes(self.terms.width(value).into(), stored.span)?;
+                if space == Space::Constant {
+                    return fail(span, "constant memory cannot be written");
+                }
                 Action::Store { space, address, value }
             }
             ("jump", [target]) => Action::Jump(self.widened(target, 64)?),

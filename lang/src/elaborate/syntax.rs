@@ -45,7 +45,10 @@ impl<'a> SyntaxBuilder<'a, '_, '_> {
                     conditions.into_iter().zip(arms.iter().map(|arm| Some(&arm.body))).collect()
                 }
                 _ => {
-                    return fail(expr.span, "expected a text in quotes, or an `if` or `match` that picks one");
+                    return fail(
+                        expr.span,
+                        "expected a text in quotes, or an `if` or `match` that picks one",
+                    );
                 }
             };
             this.branches(&branches, closure)

@@ -1,0 +1,58 @@
+//! A kernel's code as a list of instructions, ready to run.
+
+use sassure_codec::{Codec, Instruction};
+
+use crate::Code;
+
+pub struct Decoded<'c> {
+    pub codec: &'c Codec,
+    pub entries: Vec<Entry>,
+    end: u64,
+}
+
+pub struct Entry {
+    pub offset: u64,
+    /// The instruction, or in hex the word that the spec does not define.
+    pub instruction: Result<Instruction, String>,
+}
+
+impl<'c> Decoded<'c> {
+    pub fn new(codec: &'c Codec, code: &Code) -> Result<Self, String> {
+        match code {
+            Code::Instructions(instructions) => Ok(Self::of_instructions(codec, instructions)),
+            Code::Bytes(bytes) => {
+                let entries = codec.slots(bytes).map(|slot| {
+                    slot.map(|slot| Entry {
+                        offset: slot.offset,
+                        instruction: codec.decode(slot.word).ok_or_else(|| slot.hex()),
+                    })
+                });
+                let end = codec.instruction_offset(bytes.len() as u64);
+                Ok(Decoded { codec, entries: entries.collect::<Result<_, _>>()?, end })
+            }
+        }
+    }
+
+    /// The instructions, each at the offset that it would have as code.
+    pub fn of_instructions(codec: &'c Codec, instructions: &[Instruction]) -> Self {
+        let mut decoded = Decoded { codec, entries: Vec::new(), end: codec.instruction_offset(0) };
+        for instruction in instructions {
+            decoded.entries.push(Entry { offset: decoded.end, instruction: Ok(instruction.clone()) });
+            decoded.end = codec.instruction_offset(decoded.end + codec.form(instruction).stride());
+        }
+        decoded
+    }
+
+    /// The index of the instruction that a jump to `target` reaches. The end of the code counts as one.
+    pub fn index_of(&self, target: u64) -> Option<usize> {
+        let offset = self.codec.instruction_offset(Some(target).filter(|&target| target <= self.end)?);
+        let found = self.entries.binary_search_by_key(&offset, |entry| entry.offset).ok();
+        found.or((offset == self.end).then_some(self.entries.len()))
+    }
+
+    /// The instruction at this index as text, for messages.
+    pub fn text(&self, index: usize) -> String {
+        let entry = &self.entries[index];
+        entry.instruction.as_ref().map_or_else(Clone::clone, |known| self.codec.text(known, entry.offset))
+    }
+}

@@ -1,0 +1,89 @@
+//! Source text with its comments blanked out, and places in it.
+
+use sassure_lang::{Diagnostic, Place};
+
+pub struct Source<'t> {
+    path: &'t str,
+    original: &'t str,
+    /// As long as the original, with spaces where it has comments.
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl<'t> Source<'t> {
+    /// Comments are `/* */`, and `//` or a leading `#` to the end of the line.
+    pub fn new(path: &'t str, original: &'t str) -> Result<Self, Diagnostic> {
+        let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(0).chain(breaks).collect();
+        let mut source = Source { path, original, text: String::with_capacity(original.len()), line_starts };
+        let (mut rest, mut starts_line) = (original, true);
+        while let Some(first) = rest.chars().next() {
+            let comment = if rest.starts_with("//") || first == '#' && starts_line {
+                rest.find('\n').unwrap_or(rest.len())
+            } else if let Some(inside) = rest.strip_prefix("/*") {
+                let at = original.len() - rest.len();
+                let unclosed = || Diagnostic::new("this comment never ends").at(source.place_at(at, 2));
+                inside.find("*/").ok_or_else(unclosed)? + "/**/".len()
+            } else {
+                source.text.push(first);
+                starts_line = first == '\n' || starts_line && first.is_whitespace();
+                rest = &rest[first.len_utf8()..];
+                continue;
+            };
+            source.text.extend(rest[..comment].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+            rest = &rest[comment..];
+        }
+        Ok(source)
+    }
+
+    /// The line, counted from 1, on which a part of [`Self::text`] starts.
+    pub fn line_of(&self, part: &str) -> usize {
+        self.line_at(self.offset_of(part))
+    }
+
+    /// The place of a part of [`Self::text`], as far as its first line goes.
+    pub fn place(&self, part: &str) -> Place {
+        self.place_at(self.offset_of(part), part.len())
+    }
+
+    pub fn error(&self, part: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(self.place(part))
+    }
+
+    fn offset_of(&self, part: &str) -> usize {
+        part.as_ptr() as usize - self.text.as_ptr() as usize
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset)
+    }
+
+    fn place_at(&self, offset: usize, length: usize) -> Place {
+        const MOST_SHOWN: usize = 400;
+        let line = self.line_at(offset);
+        let start = self.line_starts[line - 1];
+        let end = self.line_starts.get(line).map_or(self.original.len(), |next| next - 1);
+        let from = self.original.ceil_char_boundary(start.max(offset.saturating_sub(MOST_SHOWN)));
+        let text = &self.original[from..self.original.floor_char_boundary(end.min(offset + MOST_SHOWN))];
+        let column = |at: usize| text.floor_char_boundary(at - from);
+        let columns = column(offset)..column(offset + length);
+        Place { path: self.path.to_owned(), line, text: text.to_owned(), columns }
+    }
+}
+
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$')
+}
+
+/// Splits a leading `label:` from a trimmed statement.
+pub fn split_label(statement: &str) -> Option<(&str, &str)> {
+    let (label, rest) = statement.split_at(statement.find(|c| !is_name_char(c))?);
+    let rest = rest.trim_start().strip_prefix(':').filter(|rest| !rest.starts_with(':'))?;
+    label.starts_with(|c: char| !c.is_ascii_digit()).then_some((label, rest.trim_start()))
+}
+
+/// A decimal or `0x` number.
+pub fn number(text: &str) -> Option<u128> {
+    let hex = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+    u128::from_str_radix(hex.unwrap_or(text), if hex.is_some() { 16 } else { 10 }).ok()
+}

@@ -1,0 +1,89 @@
+//! Everything that a run starts from, except code and global memory.
+
+use std::collections::BTreeMap;
+
+use sassure_lang::FileId;
+use sassure_lang::ir::{Input, LANES};
+use sassure_program::Banks;
+
+/// A warp's registers, lane by lane. Those left out are zero.
+pub type Registers = BTreeMap<(FileId, u64), [u64; LANES]>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// What each block's shared memory starts as, the dynamic part included.
+    pub shared: Vec<u8>,
+    pub dynamic_shared: u32,
+    pub local_bytes: u32,
+    pub constants: Banks,
+    /// The most instructions that one warp may run.
+    pub max_steps: u64,
+    /// How many instructions a warp runs before other lanes and warps get their turn.
+    pub turn: u64,
+    /// What each warp starts with. A register that a warp has once takes lane 0's value.
+    pub registers: Registers,
+    /// Whether the report is to hold each warp's final registers.
+    pub keep_registers: bool,
+}
+
+impl Launch {
+    pub const DEFAULT_MAX_STEPS: u64 = 200_000_000;
+
+    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Launch {
+        Launch {
+            grid,
+            block,
+            shared: Vec::new(),
+            dynamic_shared: 0,
+            local_bytes: 1024,
+            constants: Banks::new(),
+            max_steps: Self::DEFAULT_MAX_STEPS,
+            turn: 4096,
+            registers: Registers::new(),
+            keep_registers: false,
+        }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&size| u64::from(size)).product()
+    }
+
+    pub fn threads_per_block(&self) -> usize {
+        self.block.iter().map(|&size| size as usize).product()
+    }
+
+    pub fn warps_per_block(&self) -> usize {
+        self.threads_per_block().div_ceil(LANES)
+    }
+
+    pub fn block_index(&self, block: u64) -> [u32; 3] {
+        coordinates(block, self.grid)
+    }
+
+    pub fn thread_index(&self, warp: usize, lane: usize) -> [u32; 3] {
+        coordinates((warp * LANES + lane) as u64, self.block)
+    }
+
+    /// The lanes of a warp that hold threads.
+    pub fn launched(&self, warp: usize) -> u32 {
+        u32::MAX >> (LANES - LANES.min(self.threads_per_block() - warp * LANES))
+    }
+
+    /// The value of an input that is the same for every thread of the launch.
+    pub fn dimension(&self, input: Input) -> Option<u32> {
+        match input {
+            Input::BlockDim(axis) => Some(self.block[axis]),
+            Input::GridDim(axis) => Some(self.grid[axis]),
+            Input::DynamicShared => Some(self.dynamic_shared),
+            Input::LocalSize => Some(self.local_bytes),
+            _ => None,
+        }
+    }
+}
+
+fn coordinates(index: u64, sizes: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = sizes.map(u64::from);
+    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
+}

@@ -1,0 +1,18 @@
+//! What a launch is, what comes of it, and the reference evaluator: slow, plain and easy to trust.
+//!
+//! `docs/execution.md` states the rules that this crate and the simulator both follow.
+
+mod arguments;
+mod evaluate;
+pub mod float;
+mod launch;
+mod memory;
+mod report;
+mod run;
+mod warp;
+
+pub use arguments::{Argument, Bound, bind};
+pub use launch::{Launch, Registers};
+pub use memory::{Buffer, Global};
+pub use report::{Fault, FaultKind, Report, Site, Statistics, Stop, Unsupported};
+pub use run::run;

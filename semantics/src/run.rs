@@ -1,0 +1,132 @@
+//! A whole launch on the reference evaluator: blocks in order, and each block's warps in turns.
+
+use sassure_program::Decoded;
+
+use crate::evaluate::{Block, Evaluated, Halt, Step, evaluate};
+use crate::warp::{State, Warp, lanes_of};
+use crate::{Fault, FaultKind, Global, Launch, Report, Site, Statistics, Stop, Unsupported};
+
+pub fn run(code: &Decoded, launch: &Launch, global: &Global) -> Report {
+    let (isa, mut report) = (code.codec.isa(), Report::default());
+    for number in 0..if code.entries.is_empty() { 0 } else { launch.blocks() } {
+        let block =
+            Block { isa, launch, global, index: launch.block_index(number), shared: launch.shared.clone() };
+        let mut warps: Vec<Warp> =
+            (0..launch.warps_per_block()).map(|warp| Warp::new(isa, launch, warp)).collect();
+        report.stop = Runner { code, block, statistics: &mut report.statistics }.block(&mut warps).err();
+        if report.stop.is_some() {
+            break;
+        }
+        if launch.keep_registers {
+            report.registers.extend(warps.iter().map(Warp::registers));
+        }
+    }
+    report
+}
+
+struct Runner<'a> {
+    code: &'a Decoded<'a>,
+    block: Block<'a>,
+    statistics: &'a mut Statistics,
+}
+
+impl Runner<'_> {
+    fn block(&mut self, warps: &mut [Warp]) -> Result<(), Stop> {
+        if let Some(behaviour) = self.block.isa.launch.as_ref().and_then(|launch| launch.start.as_ref()) {
+            for warp in warps.iter_mut() {
+                let step = Step { behaviour, fields: &[], offset: 0, running: warp.live() };
+                evaluate(&mut self.block, warp, &step).map_err(|halt| self.stop(warp, 0, halt))?;
+            }
+        }
+        while warps.iter().any(|warp| warp.live() != 0) {
+            let mut all_wait = true;
+            for warp in warps.iter_mut() {
+                all_wait &= self.turn(warp)?;
+            }
+            if all_wait {
+                self.open_barrier(warps)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the warp ran until it could not, rather than until its turn was over.
+    fn turn(&mut self, warp: &mut Warp) -> Result<bool, Stop> {
+        let mut last = 0;
+        for _ in 0..self.block.launch.turn {
+            let Some((pc, running)) = warp.choose() else { return Ok(true) };
+            self.step(warp, pc, running).map_err(|halt| self.stop(warp, pc, halt))?;
+            last = running;
+        }
+        lanes_of(last).for_each(|lane| warp.threads[lane].is_deferred = true);
+        Ok(false)
+    }
+
+    fn step(&mut self, warp: &mut Warp, pc: usize, running: u32) -> Result<(), Halt> {
+        let (entry, first) = (&self.code.entries[pc], running.trailing_zeros() as usize);
+        if warp.steps == self.block.launch.max_steps {
+            return Err(Halt::Fault(FaultKind::StepLimit, first));
+        }
+        warp.steps += 1;
+        self.statistics.warp_instructions += 1;
+        self.statistics.thread_instructions += u64::from(running.count_ones());
+        let unsupported = |reason: String| Halt::Unsupported(reason, first);
+        let instruction =
+            entry.instruction.as_ref().map_err(|_| unsupported(Unsupported::UNDEFINED.to_owned()))?;
+        let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
+        let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
+        let Evaluated { active, requests } = evaluate(&mut self.block, warp, &step)?;
+
+        for lane in lanes_of(running) {
+            let (request, thread) = (requests[lane], &mut warp.threads[lane]);
+            thread.pc = match request.jump.filter(|_| !request.exits) {
+                Some(target) => {
+                    self.code.index_of(target).ok_or(Halt::Fault(FaultKind::BadJump { target }, lane))?
+                }
+                None => pc + 1,
+            };
+            thread.is_deferred |= request.yields;
+            thread.state = match (request.barrier, request.park) {
+                _ if request.exits || thread.pc == self.code.entries.len() => State::Gone,
+                (Some(number), _) => State::AtBarrier(number, pc),
+                (None, Some(mask)) => State::Parked(mask),
+                (None, None) => State::Ready,
+            };
+        }
+        let way = |lane: usize| (requests[lane].exits, warp.threads[lane].pc);
+        let is_split =
+            active != 0 && active != running || lanes_of(running).any(|lane| way(lane) != way(first));
+        if is_split && !warp.has_diverged {
+            warp.has_diverged = true;
+            self.statistics.divergent_warps += 1;
+        }
+        Ok(())
+    }
+
+    /// Every thread that is left waits at a barrier. They go on if it is the same one.
+    fn open_barrier(&mut self, warps: &mut [Warp]) -> Result<(), Stop> {
+        let mut first = None;
+        for warp in warps {
+            for lane in lanes_of(warp.live()) {
+                let State::AtBarrier(number, index) = warp.threads[lane].state else { continue };
+                if *first.get_or_insert(number) != number {
+                    return Err(self.stop(warp, index, Halt::Fault(FaultKind::Deadlock, lane)));
+                }
+                warp.threads[lane].state = State::Ready;
+            }
+        }
+        Ok(())
+    }
+
+    fn stop(&self, warp: &Warp, index: usize, halt: Halt) -> Stop {
+        let site = |lane| Site {
+            index,
+            block: self.block.index,
+            thread: self.block.launch.thread_index(warp.number, lane),
+        };
+        match halt {
+            Halt::Fault(kind, lane) => Stop::Fault(Fault { kind, site: site(lane) }),
+            Halt::Unsupported(reason, lane) => Stop::Unsupported(Unsupported { reason, site: site(lane) }),
+        }
+    }
+}

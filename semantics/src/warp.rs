@@ -1,0 +1,132 @@
+//! A warp's threads, and which of them run next.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use sassure_lang::ir::LANES;
+use sassure_lang::{FileId, Isa};
+
+use crate::{Launch, Registers};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Ready,
+    /// Waits for the lanes of this mask.
+    Parked(u32),
+    /// Waits at the barrier of this number, which the instruction at this index named.
+    AtBarrier(u32, usize),
+    Gone,
+}
+
+pub struct Thread {
+    /// An index among the instructions.
+    pub pc: usize,
+    pub state: State,
+    /// It has had its turn, and runs again once no other lane can.
+    pub is_deferred: bool,
+    pub registers: BTreeMap<(FileId, u64), u64>,
+    pub stack: Vec<(u8, u64)>,
+    /// Bytes that are not here are zero.
+    pub local: BTreeMap<u64, u8>,
+}
+
+pub struct Warp {
+    pub number: usize,
+    /// One for each lane, launched or not.
+    pub threads: Vec<Thread>,
+    pub steps: u64,
+    pub has_diverged: bool,
+}
+
+pub fn lanes_of(mask: u32) -> impl Iterator<Item = usize> {
+    (0..LANES).filter(move |lane| mask >> lane & 1 == 1)
+}
+
+pub fn mask_of(holds: impl Fn(usize) -> bool) -> u32 {
+    (0..LANES).filter(|&lane| holds(lane)).map(|lane| 1 << lane).sum()
+}
+
+impl Warp {
+    pub fn new(isa: &Isa, launch: &Launch, number: usize) -> Warp {
+        let thread = |lane: usize| Thread {
+            pc: 0,
+            state: if launch.launched(number) >> lane & 1 == 1 { State::Ready } else { State::Gone },
+            is_deferred: false,
+            registers: (launch.registers.iter())
+                .filter(|((file, number), _)| isa[*file].wired_value(*number).is_none())
+                .map(|(&register, values)| {
+                    (register, values[if isa[register.0].per_warp { 0 } else { lane }])
+                })
+                .collect(),
+            stack: Vec::new(),
+            local: BTreeMap::new(),
+        };
+        Warp { number, threads: (0..LANES).map(thread).collect(), steps: 0, has_diverged: false }
+    }
+
+    pub fn lanes_where(&self, holds: impl Fn(&Thread) -> bool) -> u32 {
+        mask_of(|lane| holds(&self.threads[lane]))
+    }
+
+    pub fn live(&self) -> u32 {
+        self.lanes_where(|thread| thread.state != State::Gone)
+    }
+
+    /// The instruction to run next, and the lanes that run it. `None` if all are gone or at barriers.
+    pub fn choose(&mut self) -> Option<(usize, u32)> {
+        self.release_those_who_met();
+        if self.lanes_where(|thread| thread.state == State::Ready) == 0 {
+            self.release_innermost();
+        }
+        if self.lanes_where(|thread| thread.state == State::Ready && !thread.is_deferred) == 0 {
+            self.threads.iter_mut().for_each(|thread| thread.is_deferred = false);
+        }
+        let candidates =
+            self.threads.iter().filter(|thread| thread.state == State::Ready && !thread.is_deferred);
+        let pc = candidates.map(|thread| thread.pc).min()?;
+        let running = self.lanes_where(|thread| thread.state == State::Ready && thread.pc == pc);
+        lanes_of(running).for_each(|lane| self.threads[lane].is_deferred = false);
+        Some((pc, running))
+    }
+
+    fn release_those_who_met(&mut self) {
+        let mut met = 0;
+        for (lane, thread) in self.threads.iter().enumerate() {
+            if let State::Parked(mask) = thread.state
+                && lanes_of(mask & self.live()).all(|other| self.threads[other].pc == thread.pc)
+            {
+                met |= mask | 1 << lane;
+            }
+        }
+        self.release(met);
+    }
+
+    /// Lanes can wait for others that have left by another way. The most deeply nested go on alone.
+    fn release_innermost(&mut self) {
+        let parked = self.threads.iter().filter_map(|thread| match thread.state {
+            State::Parked(mask) => Some((Reverse(thread.stack.len()), mask.count_ones(), thread.pc)),
+            _ => None,
+        });
+        if let Some((_, _, pc)) = parked.min() {
+            self.release(self.lanes_where(|thread| thread.pc == pc));
+        }
+    }
+
+    fn release(&mut self, lanes: u32) {
+        for lane in lanes_of(lanes) {
+            if let State::Parked(_) = self.threads[lane].state {
+                self.threads[lane].state = State::Ready;
+            }
+        }
+    }
+
+    pub fn registers(&self) -> Registers {
+        let mut registers = Registers::new();
+        for (lane, thread) in self.threads.iter().enumerate() {
+            for (&register, &value) in thread.registers.iter().filter(|(_, value)| **value != 0) {
+                registers.entry(register).or_default()[lane] = value;
+            }
+        }
+        registers
+    }
+}
