@@ -40,6 +40,7 @@ pub fn bind(
 ) -> Result<Bound, Diagnostic> {
     check_sizes(kernel, &launch).map_err(Diagnostic::new)?;
     launch.local_bytes = launch.local_bytes.max(kernel.local_bytes.next_multiple_of(16) as u32);
+    launch.follows_convention = true;
     launch.constants = module.constants.clone();
     launch.constants.extend(kernel.constants.clone());
     for (name, bytes) in symbols {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sassure_lang::FileId;
-use sassure_lang::ir::{Input, LANES};
+use sassure_lang::ir::{Behaviour, Input, LANES};
+use sassure_lang::{FileId, Isa};
 use sassure_program::Banks;
 
 /// A warp's registers, lane by lane. Those left out are zero.
@@ -22,6 +22,8 @@ pub struct Launch {
     pub max_steps: u64,
     /// How many instructions a warp runs before other lanes and warps get their turn.
     pub turn: u64,
+    /// Whether threads first do what the launch convention says.
+    pub follows_convention: bool,
     /// What each warp starts with. A register that a warp has once takes lane 0's value.
     pub registers: Registers,
     /// Whether the report is to hold each warp's final registers.
@@ -41,9 +43,15 @@ impl Launch {
             constants: Banks::new(),
             max_steps: Self::DEFAULT_MAX_STEPS,
             turn: 4096,
+            follows_convention: false,
             registers: Registers::new(),
             keep_registers: false,
         }
+    }
+
+    /// What each thread does before its first instruction.
+    pub fn start<'i>(&self, isa: &'i Isa) -> Option<&'i Behaviour> {
+        isa.launch.as_ref().filter(|_| self.follows_convention)?.start.as_ref()
     }
 
     pub fn blocks(&self) -> u64 {

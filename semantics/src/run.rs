@@ -32,7 +32,7 @@ struct Runner<'a> {
 
 impl Runner<'_> {
     fn block(&mut self, warps: &mut [Warp]) -> Result<(), Stop> {
-        if let Some(behaviour) = self.block.isa.launch.as_ref().and_then(|launch| launch.start.as_ref()) {
+        if let Some(behaviour) = self.block.launch.start(self.block.isa) {
             for warp in warps.iter_mut() {
                 let step = Step { behaviour, fields: &[], offset: 0, running: warp.live() };
                 evaluate(&mut self.block, warp, &step).map_err(|halt| self.stop(warp, 0, halt))?;

@@ -28,8 +28,7 @@ pub fn compile(code: &Decoded, launch: &Launch) -> Program {
         steps: Vec::new(),
     };
     compiler.preset_registers();
-    let start = isa.launch.as_ref().and_then(|launch| launch.start.as_ref());
-    let start = start.map(|behaviour| compiler.routine(behaviour, &[], 0));
+    let start = launch.start(isa).map(|behaviour| compiler.routine(behaviour, &[], 0));
     let routine = |entry: &sassure_program::Entry| match &entry.instruction {
         Ok(instruction) => match code.codec.behaviour(instruction) {
             Ok(behaviour) => compiler.routine(behaviour, &instruction.fields, entry.offset),

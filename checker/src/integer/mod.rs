@@ -1,0 +1,164 @@
+//! Goals with multipliers, as integer polynomials with floors and then as linear arithmetic.
+//!
+//! Each product of atoms becomes one bounded integer. Every real input satisfies every assertion, so only
+//! `sat` can be spurious. `docs/proofs.md` explains the method.
+
+mod algebra;
+mod polynomial;
+#[cfg(test)]
+mod tests;
+mod translate;
+
+use std::collections::BTreeSet;
+
+use algebra::{Algebra, Atom, Fact};
+use num_bigint::BigInt;
+use num_traits::{Signed, ToPrimitive};
+use polynomial::{Monomial, Polynomial};
+use rustc_hash::FxHashMap;
+use sassure_lang::ir::{Term, Terms};
+use translate::Translation;
+
+use crate::solver::{Model, Solver};
+use crate::verdict::{Proof, Unproved};
+
+const MOST_ROUNDS: usize = 4;
+
+/// Proves that `bad` is never set. `try_candidate` gets each model, and ends the search if it is real.
+pub fn rule_out(
+    solver: &mut Solver,
+    terms: &Terms,
+    bad: Term,
+    try_candidate: &mut impl FnMut(&mut Solver, &Model) -> Proof,
+) -> Proof {
+    let give_up = |reason: &str| Unproved::Undecided(reason.to_owned());
+    let mut translation =
+        Translation::new(terms, bad).ok_or_else(|| give_up("the polynomials grow too large"))?;
+    let is_set = &translation.unsigned(bad).polynomial - &Polynomial::constant(1);
+    let mut algebra = translation.algebra;
+    certify(solver, &algebra)?;
+
+    let goal = Fact { given: Vec::new(), claim: is_set };
+    for _ in 0..MOST_ROUNDS {
+        let Some(values) = solve(solver, &algebra, std::slice::from_ref(&goal))? else { return Ok(()) };
+        try_candidate(solver, &inputs(&algebra, &values))?;
+        // With one factor fixed at the model's value, a product is linear and so exact.
+        let mut pinned = vec![goal.clone()];
+        for [x, y] in algebra.products.clone() {
+            let value = Polynomial::constant(
+                x.evaluate(|monomial| values.get(monomial).cloned().unwrap_or_default()),
+            );
+            let (is_pinned, error) = (vec![&x - &value, &value - &x], &(&x - &value) * &y);
+            algebra.state(is_pinned.clone(), error.scaled(&(-1).into()));
+            algebra.state(is_pinned.clone(), error);
+            pinned.extend(is_pinned.into_iter().map(|claim| Fact { given: Vec::new(), claim }));
+        }
+        if let Some(values) = solve(solver, &algebra, &pinned)? {
+            try_candidate(solver, &inputs(&algebra, &values))?;
+        }
+    }
+    Err(give_up("every model was spurious"))
+}
+
+/// Has z3 prove each of the normaliser's steps from what was known before it.
+fn certify(solver: &mut Solver, algebra: &Algebra) -> Proof {
+    let mut seen = rustc_hash::FxHashSet::default();
+    for rewrite in algebra
+        .rewrites
+        .iter()
+        .filter(|rewrite| seen.insert((&rewrite.dividend, &rewrite.divisor, &rewrite.result)))
+    {
+        let mut formula = Formula::new(algebra, rewrite.atoms, rewrite.facts);
+        let is_floor = formula.is_floor(&rewrite.result, &rewrite.dividend, &rewrite.divisor);
+        formula.clauses.push(format!("(not {is_floor})"));
+        if formula.solve(solver)?.is_some() {
+            return Err(Unproved::Undecided("z3 did not certify a rewrite".to_owned()));
+        }
+    }
+    Ok(())
+}
+
+type Values = FxHashMap<Monomial, BigInt>;
+
+fn solve(solver: &mut Solver, algebra: &Algebra, goals: &[Fact]) -> Result<Option<Values>, Unproved> {
+    let mut formula = Formula::new(algebra, algebra.atoms.len(), algebra.facts.len());
+    goals.iter().for_each(|goal| formula.assert(goal));
+    formula.solve(solver)
+}
+
+fn inputs(algebra: &Algebra, values: &Values) -> Model {
+    let input = |(id, (atom, _)): (usize, &(Atom, _))| match atom {
+        Atom::Opaque(term) => Some((*term, values.get(&vec![id])?.to_u128()?)),
+        _ => None,
+    };
+    Model(algebra.atoms.iter().enumerate().filter_map(input).collect())
+}
+
+/// A conjunction in QF_LIA, with one integer for each monomial.
+struct Formula<'a> {
+    algebra: &'a Algebra,
+    clauses: Vec<String>,
+    monomials: BTreeSet<Monomial>,
+}
+
+impl<'a> Formula<'a> {
+    /// The definitions of the first few atoms, and the first few facts.
+    fn new(algebra: &'a Algebra, atoms: usize, facts: usize) -> Self {
+        let mut formula = Formula { algebra, clauses: Vec::new(), monomials: BTreeSet::new() };
+        for (id, (atom, _)) in algebra.atoms[..atoms].iter().enumerate() {
+            let own = Polynomial::atom(id);
+            let definition = match atom {
+                Atom::Opaque(_) => continue,
+                Atom::Floor(dividend, divisor) => formula.is_floor(&own, dividend, divisor),
+                Atom::If(test, then, otherwise) => {
+                    let [own, test, then, otherwise] =
+                        [&own, test, then, otherwise].map(|part| formula.sum(part));
+                    format!("(= {own} (ite (>= {test} 0) {then} {otherwise}))")
+                }
+            };
+            formula.clauses.push(definition);
+        }
+        algebra.facts[..facts].iter().for_each(|fact| formula.assert(fact));
+        formula
+    }
+
+    fn assert(&mut self, fact: &Fact) {
+        let given: String = fact.given.iter().map(|given| format!(" (< {} 0)", self.sum(given))).collect();
+        let clause = format!("(or (>= {} 0){given})", self.sum(&fact.claim));
+        self.clauses.push(clause);
+    }
+
+    fn is_floor(&mut self, quotient: &Polynomial, dividend: &Polynomial, divisor: &BigInt) -> String {
+        let rest = self.sum(&(dividend - &quotient.scaled(divisor)));
+        format!("(and (>= {rest} 0) (< {rest} {divisor}))")
+    }
+
+    fn sum(&mut self, polynomial: &Polynomial) -> String {
+        let mut text = format!("(+ 0 {}", numeral(&polynomial.constant_term()));
+        for (monomial, coefficient) in polynomial.terms().filter(|(monomial, _)| !monomial.is_empty()) {
+            self.monomials.insert(monomial.clone());
+            text += &format!(" (* {} {})", numeral(coefficient), name(monomial));
+        }
+        text + ")"
+    }
+
+    fn solve(mut self, solver: &mut Solver) -> Result<Option<Values>, Unproved> {
+        let names: Vec<String> = self.monomials.iter().map(name).collect();
+        for (monomial, name) in self.monomials.iter().zip(&names) {
+            let range = self.algebra.range_of_monomial(monomial);
+            self.clauses.push(format!("(<= {} {name} {})", numeral(&range.low), numeral(&range.high)));
+        }
+        let values = solver.satisfy_integers(&names, &format!("(and true {})", self.clauses.join("\n")))?;
+        Ok(values.map(|values| {
+            self.monomials.into_iter().zip(values).chain([(Monomial::new(), 1.into())]).collect()
+        }))
+    }
+}
+
+fn name(monomial: &Monomial) -> String {
+    monomial.iter().map(|atom| format!("a{atom}")).collect()
+}
+
+fn numeral(value: &BigInt) -> String {
+    if value.is_negative() { format!("(- {})", value.magnitude()) } else { value.to_string() }
+}

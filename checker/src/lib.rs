@@ -1,0 +1,183 @@
+//! Everything that talks to z3: the properties of a spec's forms, and its theorems.
+//!
+//! Only `unsat` proves. A model is a candidate until it has been replayed on the codec or the reference
+//! evaluator. `docs/proofs.md` lists what the proofs trust.
+
+mod behaved;
+mod decide;
+mod encoding;
+mod integer;
+mod smt;
+mod solver;
+mod symbolic;
+mod text;
+mod theorem;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use sassure_codec::Codec;
+use sassure_lang::{Diagnostic, Diagnostics, FormId, Theorem};
+use solver::Solver;
+pub use verdict::{Counterexample, Verdict};
+
+/// Comparing texts recurses once for each token.
+const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Property {
+    Inhabited,
+    Accounted,
+    Injective,
+    RoundTrip,
+    Unambiguous,
+    DistinctText,
+    WellBehaved,
+    Theorem,
+}
+
+impl Property {
+    pub const ALL: [Property; 8] = {
+        use Property::*;
+        [Inhabited, Accounted, Injective, RoundTrip, Unambiguous, DistinctText, WellBehaved, Theorem]
+    };
+
+    pub fn name(self) -> &'static str {
+        [
+            "inhabited",
+            "accounted",
+            "injective",
+            "round_trip",
+            "unambiguous",
+            "distinct_text",
+            "well_behaved",
+            "theorem",
+        ][self as usize]
+    }
+}
+
+/// One thing to prove.
+pub struct Obligation<'a> {
+    pub codec: &'a Codec,
+    pub property: Property,
+    /// The name of the form or theorem.
+    pub subject: &'a str,
+    goal: Goal<'a>,
+}
+
+enum Goal<'a> {
+    Form(FormId),
+    Text(FormId, std::sync::Arc<text::Texts>),
+    Theorem(theorem::Statement<'a>),
+}
+
+/// Every property that applies to each of the ISA's forms.
+pub fn form_obligations(codec: &Codec) -> Vec<Obligation<'_>> {
+    let (isa, mut obligations) = (codec.isa(), Vec::new());
+    let texts = std::sync::Arc::new(text::Texts::new(isa));
+    for id in isa.form_ids() {
+        for property in Property::ALL {
+            let goal = match property {
+                Property::Inhabited => Goal::Form(id),
+                Property::DistinctText => Goal::Text(id, texts.clone()),
+                Property::WellBehaved if !isa[id].cases.is_empty() => Goal::Form(id),
+                Property::WellBehaved | Property::Theorem => continue,
+                _ if isa.is_encoded() => Goal::Form(id),
+                _ => continue,
+            };
+            obligations.push(Obligation { codec, property, subject: &isa[id].name, goal });
+        }
+    }
+    obligations
+}
+
+/// It is an error if a theorem's code does not assemble.
+pub fn theorem_obligations<'a>(
+    codec: &'a Codec,
+    theorems: impl IntoIterator<Item = &'a Theorem>,
+) -> Result<Vec<Obligation<'a>>, Diagnostics> {
+    let (mut obligations, mut errors) = (Vec::new(), Diagnostics::default());
+    for theorem in theorems {
+        match theorem::Statement::new(codec, theorem).map(Goal::Theorem) {
+            Ok(goal) => obligations.push(Obligation {
+                codec,
+                property: Property::Theorem,
+                subject: &theorem.name,
+                goal,
+            }),
+            Err(error) => errors.push(error),
+        }
+    }
+    if errors.is_empty() { Ok(obligations) } else { Err(errors) }
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub threads: NonZero<usize>,
+    /// For each obligation.
+    pub time_limit: Duration,
+}
+
+/// Decides the obligations in parallel, and reports each in order with the time that it took.
+pub fn discharge<'a, E: From<Diagnostic>>(
+    obligations: &[Obligation<'a>],
+    options: Options,
+    mut report: impl FnMut(&Obligation<'a>, Verdict, Duration) -> Result<(), E>,
+) -> Result<(), E> {
+    solver::check_version().map_err(Diagnostic::new)?;
+    let next = &AtomicUsize::new(0);
+    std::thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel();
+        for _ in 0..options.threads.get().min(obligations.len()) {
+            let sender = sender.clone();
+            let work = move || {
+                let mut solver = Solver::new();
+                loop {
+                    let (index, start) = (next.fetch_add(1, Relaxed), Instant::now());
+                    let Some(obligation) = obligations.get(index) else { break };
+                    solver.deadline = start + options.time_limit;
+                    if sender.send((index, (obligation.decide(&mut solver), start.elapsed()))).is_err() {
+                        break;
+                    }
+                }
+            };
+            let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+            spawned.map_err(|error| Diagnostic::new(format!("cannot start a thread: {error}")))?;
+        }
+        drop(sender);
+        let (mut early, mut reported) = (BTreeMap::new(), 0);
+        for (index, result) in receiver {
+            early.insert(index, result);
+            while let Some((verdict, time)) = early.remove(&reported) {
+                report(&obligations[reported], verdict, time)?;
+                reported += 1;
+            }
+        }
+        Ok(())
+    })
+}
+
+impl Obligation<'_> {
+    fn decide(&self, solver: &mut Solver) -> Verdict {
+        let codec = self.codec;
+        let proof = match (&self.goal, self.property) {
+            (Goal::Theorem(statement), _) => return statement.prove(solver),
+            (Goal::Text(form, texts), _) => texts.distinct(codec, *form, solver),
+            (&Goal::Form(form), Property::Inhabited) => encoding::inhabited(codec, form, solver),
+            (&Goal::Form(form), Property::Accounted) => encoding::accounted(codec, form, solver),
+            (&Goal::Form(form), Property::Injective) => encoding::injective(codec, form, solver),
+            (&Goal::Form(form), Property::RoundTrip) => encoding::round_trip(codec, form, solver),
+            (&Goal::Form(form), Property::Unambiguous) => encoding::unambiguous(codec, form, solver),
+            (&Goal::Form(form), Property::WellBehaved) => behaved::well_behaved(codec, form, solver),
+            (Goal::Form(_), Property::DistinctText | Property::Theorem) => {
+                unreachable!("these have other goals")
+            }
+        };
+        proof.err().map_or(Verdict::Proved { assumptions: Vec::new() }, Verdict::from)
+    }
+}

@@ -1,0 +1,181 @@
+//! The calls to z3.
+
+use std::time::{Duration, Instant};
+
+use num_bigint::BigInt;
+use rustc_hash::{FxHashMap, FxHashSet};
+use sassure_lang::ir::{BinaryOp, Node, Term, Terms};
+use z3::ast::{BV, Int};
+use z3::{Params, SatResult};
+
+use crate::smt;
+use crate::verdict::{Counterexample, Proof, Unproved};
+
+const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
+/// A solver keeps what it has bit-blasted, and slows down as that grows.
+const QUERIES_PER_SOLVER: usize = 64;
+
+pub fn check_version() -> Result<(), String> {
+    let text = z3::full_version();
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.').filter(|word| word.contains('.'));
+    let parts: Vec<u32> =
+        numbers.next().unwrap_or_default().split('.').filter_map(|part| part.parse().ok()).collect();
+    let (major, minor, patch) = OLDEST_Z3;
+    let too_old = || format!("sassure was linked with {text}, and needs z3 {major}.{minor}.{patch} or later");
+    (parts[..] >= [major, minor, patch][..]).then_some(()).ok_or_else(too_old)
+}
+
+/// Values for the terms that are not arithmetic. Any that are left out are zero.
+#[derive(Clone, Default)]
+pub struct Model(pub FxHashMap<Term, u128>);
+
+impl Model {
+    /// The value of every term.
+    pub fn evaluate(&self, terms: &Terms) -> Vec<u128> {
+        terms.evaluate(|leaf, _| self.0.get(&leaf).copied().unwrap_or(0))
+    }
+}
+
+pub struct Solver {
+    pub deadline: Instant,
+    /// Small bit-vector queries share one solver, since making one costs more than they do.
+    shared: Instance,
+}
+
+struct Instance {
+    solver: z3::Solver,
+    /// z3 remembers declarations across `pop`.
+    declared: FxHashSet<String>,
+    queries: usize,
+}
+
+impl Solver {
+    pub fn new() -> Solver {
+        Solver { deadline: Instant::now(), shared: Instance::new("QF_BV") }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// Runs `attempt` with only part of the time that is left.
+    pub fn with_share<T>(&mut self, divisor: u32, attempt: impl FnOnce(&mut Solver) -> T) -> T {
+        let deadline = self.deadline;
+        self.deadline = Instant::now() + self.time_left() / divisor;
+        let outcome = attempt(self);
+        self.deadline = deadline;
+        outcome
+    }
+
+    /// Values under which the one-bit `goal` is set, or `None` if z3 proves that there are none.
+    pub fn satisfy(&mut self, terms: &Terms, goal: Term) -> Result<Option<Model>, Unproved> {
+        let (query, time) = (smt::query(terms, goal), self.time_left());
+        let read = |model: &z3::Model| {
+            let value = |&leaf: &Term| {
+                let (width, constant) =
+                    (terms.width(leaf), BV::new_const(smt::leaf_name(terms, leaf), terms.width(leaf)));
+                let half =
+                    |low: u32| model.eval(&constant.extract(width.min(low + 64) - 1, low), true)?.as_u64();
+                Some((leaf, u128::from(if width > 64 { half(64)? } else { 0 }) << 64 | u128::from(half(0)?)))
+            };
+            query.leaves.iter().map(value).collect::<Option<_>>().map(Model)
+        };
+        if query.has_functions || is_nonlinear(terms, goal) {
+            // A solver that has never been pushed simplifies much more before it searches.
+            let mut fresh = Instance::new(if query.has_functions { "QF_UFBV" } else { "QF_BV" });
+            return fresh.solve(&query.declarations, &query.assertion, time, read);
+        }
+        if self.shared.queries == QUERIES_PER_SOLVER {
+            self.shared = Instance::new("QF_BV");
+        }
+        self.shared.solver.push();
+        let answer = self.shared.solve(&query.declarations, &query.assertion, time, read);
+        self.shared.solver.pop(1);
+        answer
+    }
+
+    /// Proves that `bad` is never set. `replay` gets every term's value in a model, and must confirm it.
+    pub fn rule_out(
+        &mut self,
+        terms: &Terms,
+        bad: Term,
+        replay: impl FnOnce(&[u128]) -> Option<Counterexample>,
+    ) -> Proof {
+        match self.satisfy(terms, bad)? {
+            None => Ok(()),
+            Some(model) => Err(Unproved::after_replay(replay(&model.evaluate(terms)))),
+        }
+    }
+
+    /// Values for integers with these names under which the linear `formula` holds.
+    pub fn satisfy_integers(
+        &mut self,
+        names: &[String],
+        formula: &str,
+    ) -> Result<Option<Vec<BigInt>>, Unproved> {
+        let declarations: Vec<String> =
+            names.iter().map(|name| format!("(declare-const {name} Int)")).collect();
+        Instance::new("QF_LIA").solve(
+            &declarations,
+            &format!("(assert {formula})"),
+            self.time_left(),
+            |model| {
+                let value = |name: &String| {
+                    let text = model.eval(&Int::new_const(name.as_str()), true)?.to_string();
+                    text.replace(['(', ')', ' '], "").parse().ok()
+                };
+                names.iter().map(value).collect()
+            },
+        )
+    }
+}
+
+/// Whether the term multiplies or divides, on which bit-blasting may never finish.
+pub fn is_nonlinear(terms: &Terms, term: Term) -> bool {
+    let is_hard =
+        |node| matches!(node, Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, ..));
+    terms.cone([term]).into_iter().any(|inner| is_hard(terms.node(inner)))
+}
+
+impl Instance {
+    fn new(logic: &str) -> Instance {
+        let solver = z3::Solver::new_for_logic(logic).expect("z3 has the standard logics");
+        Instance { solver, declared: FxHashSet::default(), queries: 0 }
+    }
+
+    fn solve<T>(
+        &mut self,
+        declarations: &[String],
+        assertion: &str,
+        time: Duration,
+        read: impl FnOnce(&z3::Model) -> Option<T>,
+    ) -> Result<Option<T>, Unproved> {
+        let undecided = |reason: &str| Unproved::Undecided(reason.to_owned());
+        let out_of_time = "z3 ran out of time";
+        let milliseconds = u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
+        if milliseconds == 0 {
+            return Err(undecided(out_of_time));
+        }
+        self.queries += 1;
+        let new = declarations.iter().filter(|declaration| self.declared.insert((*declaration).clone()));
+        self.solver.from_string(new.map(String::as_str).chain([assertion]).collect::<String>());
+        if self.solver.get_assertions().is_empty() {
+            return Err(undecided("z3 could not read the query, which is a bug in sassure"));
+        }
+        let mut params = Params::new();
+        params.set_u32("timeout", milliseconds);
+        params.set_bool("ctrl_c", false);
+        self.solver.set_params(&params);
+        match self.solver.check() {
+            SatResult::Unsat => Ok(None),
+            SatResult::Sat => {
+                let values = self.solver.get_model().as_ref().and_then(read);
+                values.map(Some).ok_or_else(|| undecided("z3 gave no model"))
+            }
+            SatResult::Unknown => Err(match self.solver.get_reason_unknown().unwrap_or_default().as_str() {
+                reason if reason.contains("timeout") || reason.contains("cancel") => undecided(out_of_time),
+                reason => undecided(&format!("z3 gave up: {reason}")),
+            }),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! `check` and `prove`
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sassure_checker::{Obligation, Options, Property, Verdict, form_obligations, theorem_obligations};
+use sassure_codec::Codec;
+use sassure_lang::{Request, Theorem, decode_text};
+use serde_json::{Map, json};
+
+use crate::outcome::{Failure, Outcome, Status, bad};
+use crate::{Context, all_cores, files};
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Only this ISA; may be repeated
+    #[arg(long = "isa", value_name = "ISA")]
+    isas: Vec<String>,
+    /// Only the forms and theorems whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+#[derive(clap::Args)]
+pub struct Prove {
+    /// `.isa` files with theorems; `-` is stdin
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The ISA of theorems that stand outside any `extend isa` block
+    #[arg(long)]
+    isa: Option<String>,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+#[derive(clap::Args)]
+struct Effort {
+    /// Give up on an obligation after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    timeout: u32,
+    /// Host threads [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+}
+
+impl Check {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let (codecs, mut obligations) = (context.isas.several(&self.isas)?, Vec::new());
+        for codec in &codecs {
+            obligations.extend(form_obligations(codec));
+            obligations.extend(theorem_obligations(codec, &codec.isa().theorems)?);
+        }
+        let only = self.only.unwrap_or_default().to_lowercase();
+        obligations.retain(|obligation| obligation.subject.to_lowercase().contains(&only));
+        discharge(context, &obligations, &self.effort)
+    }
+}
+
+impl Prove {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        const MAX_STDIN_BYTES: u64 = 4 << 20;
+        let named =
+            self.isa.map(|name| context.isas.named(&name)).transpose()?.map(|codec| codec.isa().name.clone());
+        let default_isa = named.or(context.isas.implied().map(str::to_owned));
+        let (stdin, paths): (Vec<_>, _) = self.files.into_iter().partition(|path| files::is_standard(path));
+        let mut request = Request { paths, default_isa, ..Request::default() };
+        if let Some(path) = stdin.first() {
+            let name = files::name(path);
+            request.texts.push((name.clone(), decode_text(&name, &files::read(path, MAX_STDIN_BYTES)?)?));
+        }
+        let codecs: Vec<Codec> =
+            context.isas.compile_with(request)?.into_iter().map(|isa| Codec::new(Arc::new(isa))).collect();
+        let mut obligations = Vec::new();
+        for codec in &codecs {
+            let of_spec =
+                context.isas.named(&codec.isa().name).map_or(Vec::new(), |spec| spec.isa().theorems.clone());
+            let is_new = |theorem: &&Theorem| {
+                theorem.requested && !of_spec.iter().any(|known| known.place == theorem.place)
+            };
+            obligations.extend(theorem_obligations(codec, codec.isa().theorems.iter().filter(is_new))?);
+        }
+        discharge(context, &obligations, &self.effort)
+    }
+}
+
+fn discharge(context: &mut Context, obligations: &[Obligation], effort: &Effort) -> Outcome {
+    if obligations.is_empty() {
+        return Err(bad("there is nothing to prove"));
+    }
+    let options = Options {
+        threads: effort.threads.unwrap_or_else(all_cores),
+        time_limit: Duration::from_secs(effort.timeout.into()),
+    };
+    let (mut totals, mut tally) = (BTreeMap::<&str, usize>::new(), Tally::default());
+    let mut next = obligations.iter().skip(1);
+    sassure_checker::discharge(obligations, options, |obligation, verdict, time| -> Result<(), Failure> {
+        *totals.entry(verdict.status()).or_default() += 1;
+        if context.json {
+            writeln!(context.out, "{}", to_json(obligation, &verdict, time))?;
+        } else {
+            write_verdict(context.out, obligation, &verdict, time)?;
+            tally.count(obligation, &verdict);
+            if next.next().is_none_or(|next| {
+                next.property == Property::Theorem || !std::ptr::eq(next.codec, obligation.codec)
+            }) {
+                std::mem::take(&mut tally).write(context.out, obligation.codec)?;
+            }
+        }
+        Ok(context.out.flush()?)
+    })?;
+    let [proved, refuted, undecided] =
+        ["proved", "refuted", "undecided"].map(|status| totals.get(status).copied().unwrap_or(0));
+    if !context.json {
+        writeln!(context.out, "{proved} proved, {refuted} refuted, {undecided} undecided")?;
+    }
+    Ok(match (refuted, undecided) {
+        (0, 0) => Status::Holds,
+        (0, _) => Status::Undecided,
+        _ => Status::Finding,
+    })
+}
+
+fn to_json(obligation: &Obligation, verdict: &Verdict, time: Duration) -> serde_json::Value {
+    let mut line = json!({
+        "isa": obligation.codec.isa().name,
+        "property": obligation.property.name(),
+        "subject": obligation.subject,
+        "status": verdict.status(),
+        "seconds": time.as_secs_f64(),
+        "counterexample": null,
+    });
+    match verdict {
+        Verdict::Proved { assumptions } => line["assumptions"] = json!(assumptions),
+        Verdict::Undecided(reason) => line["message"] = json!(reason),
+        Verdict::Refuted(found) => {
+            line["counterexample"] = found
+                .values
+                .iter()
+                .map(|(name, value)| (name.clone(), json!(value)))
+                .collect::<Map<_, _>>()
+                .into();
+            (line["message"], line["trace"]) = (json!(found.summary), json!(found.trace));
+        }
+    }
+    line
+}
+
+/// Every theorem gets a line, and so does every other obligation that is not proved.
+fn write_verdict(
+    out: &mut dyn Write,
+    obligation: &Obligation,
+    verdict: &Verdict,
+    time: Duration,
+) -> std::io::Result<()> {
+    if obligation.property != Property::Theorem && matches!(verdict, Verdict::Proved { .. }) {
+        return Ok(());
+    }
+    let (isa, property, subject) =
+        (&obligation.codec.isa().name, obligation.property.name(), obligation.subject);
+    writeln!(out, "{isa:6} {:9} {property} {subject} ({:.2} s)", verdict.status(), time.as_secs_f64())?;
+    let details: Vec<String> = match verdict {
+        Verdict::Proved { assumptions } => {
+            assumptions.iter().map(|assumption| format!("assumes: {assumption}")).collect()
+        }
+        Verdict::Undecided(reason) => vec![reason.clone()],
+        Verdict::Refuted(found) => {
+            let width = found.values.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+            let values = found.values.iter().map(|(name, value)| format!("  {name:width$} = {value}"));
+            std::iter::once(found.summary.clone())
+                .chain(values)
+                .chain(found.trace.iter().map(|step| format!("  {step}")))
+                .collect()
+        }
+    };
+    details.iter().try_for_each(|detail| writeln!(out, "{:17}{detail}", ""))
+}
+
+/// For one ISA, how many forms each property was proved for, and of how many.
+#[derive(Default)]
+struct Tally(BTreeMap<Property, (usize, usize)>);
+
+impl Tally {
+    fn count(&mut self, obligation: &Obligation, verdict: &Verdict) {
+        if obligation.property != Property::Theorem {
+            let (proved, all) = self.0.entry(obligation.property).or_default();
+            *proved += usize::from(matches!(verdict, Verdict::Proved { .. }));
+            *all += 1;
+        }
+    }
+
+    fn write(self, out: &mut dyn Write, codec: &Codec) -> std::io::Result<()> {
+        self.0.into_iter().try_for_each(|(property, (proved, all))| {
+            writeln!(
+                out,
+                "{:6} {:9} {} for {proved} of {all} forms",
+                codec.isa().name,
+                "proved",
+                property.name()
+            )
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! One checked specification of NVIDIA's SASS, and the tools that come from it.
+//!
+//! This crate is the whole public interface; the `sassure-*` crates behind it are internal.
+//!
+//! ```
+//! let isa = sassure::Isa::builtin("sm_50")?;
+//! let code = isa.assemble("XMAD.PSL.CBCC R0, R1.H1, R2.H1, R0;")?;
+//! let first = &isa.disassemble(&code)?[0];
+//! assert_eq!(first.text.as_deref(), Some("XMAD.PSL.CBCC R0, R1.H1, R2.H1, R0"));
+//! # Ok::<(), sassure::Error>(())
+//! ```
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use sassure_codec::Codec;
+use sassure_lang::{Diagnostic, Diagnostics, Request};
+use sassure_program::{Code, listing};
+
+/// An instruction set.
+#[derive(Clone)]
+pub struct Isa(Arc<Codec>);
+
+/// One instruction of disassembled code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Disassembled {
+    /// Bytes into the code.
+    pub offset: u64,
+    /// The word as it is stored, without any bundle's control word.
+    pub word: u128,
+    /// As NVIDIA's disassembler prints it; `None` if the spec does not define the word.
+    pub text: Option<String>,
+}
+
+/// Bad input. It displays as the command line would show it, with the place and the cause.
+pub struct Error(Diagnostics);
+
+impl Isa {
+    /// A built-in ISA, such as `sm_75`.
+    pub fn builtin(name: &str) -> Result<Isa, Error> {
+        let isa =
+            sassure_spec::builtin(name).ok_or_else(|| error(format!("there is no built-in ISA `{name}`")))?;
+        Ok(Isa::new(isa))
+    }
+
+    /// The ISAs that a `.isa` file, or a folder of them, declares or extends.
+    pub fn load(path: impl AsRef<Path>) -> Result<Vec<Isa>, Error> {
+        let request = Request {
+            paths: vec![path.as_ref().into()],
+            library: sassure_spec::library(),
+            ..Request::default()
+        };
+        Ok(sassure_lang::compile(&request).map_err(Error)?.into_iter().map(Isa::new).collect())
+    }
+
+    fn new(isa: sassure_lang::Isa) -> Isa {
+        Isa(Arc::new(Codec::new(Arc::new(isa))))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.isa().name
+    }
+
+    /// The code bytes of a listing with one kernel.
+    pub fn assemble(&self, text: &str) -> Result<Vec<u8>, Error> {
+        let kernel = || -> Result<Code, Diagnostics> {
+            let text = sassure_lang::decode_text("listing", text.as_bytes())?;
+            Ok(listing::assemble(&self.0, "listing", &text)?.into_module()?.kernel(None)?.code.clone())
+        };
+        match kernel().map_err(Error)? {
+            Code::Bytes(bytes) => Ok(bytes),
+            Code::Instructions(_) => Err(error(format!("{} has no binary encoding", self.name()))),
+        }
+    }
+
+    pub fn disassemble(&self, code: &[u8]) -> Result<Vec<Disassembled>, Error> {
+        let line = |slot: sassure_codec::Slot| Disassembled {
+            offset: slot.offset,
+            word: slot.word & sassure_lang::ir::mask(slot.length),
+            text: self.0.decode(slot.word).map(|instruction| self.0.text(&instruction, slot.offset)),
+        };
+        self.0.slots(code).map(|slot| slot.map(line).map_err(error)).collect()
+    }
+}
+
+fn error(message: String) -> Error {
+    Error(Diagnostic::new(message).into())
+}
+
+impl fmt::Debug for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Isa").field(&self.name()).finish()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl std::error::Error for Error {}
