@@ -1,10 +1,10 @@
 //! The order in which a hard goal is attacked: corner inputs, then integers, then bit-blasting.
 
-use sassure_lang::ir::{Builder, Node, Rounding, Term, Terms, mask};
+use sassure_lang::ir::{BinaryOp, Builder, Node, Rounding, Term, Terms, mask};
 use sassure_semantics::float;
 
 use crate::integer;
-use crate::solver::{Model, Solver, is_nonlinear};
+use crate::solver::{Model, Solver};
 use crate::verdict::{Counterexample, Proof, Unproved};
 
 const CORNER_TRIES: usize = 2000;
@@ -48,6 +48,13 @@ pub fn rule_out(
         }
     }
     solver.rule_out(terms, whole, replay)
+}
+
+/// Whether the term multiplies or divides, on which bit-blasting may never finish.
+fn is_nonlinear(terms: &Terms, term: Term) -> bool {
+    let is_hard =
+        |node| matches!(node, Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, ..));
+    terms.cone([term]).into_iter().any(|inner| is_hard(terms.node(inner)))
 }
 
 fn variables(terms: &Terms, root: Term) -> impl Iterator<Item = Term> {

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
 use sassure_lang::ir::{BinaryOp, Node, Term, Terms, UnaryOp};
 
 pub struct Query {
@@ -10,7 +11,6 @@ pub struct Query {
     pub assertion: String,
     /// The terms that are not arithmetic. Each has a constant named by [`leaf_name`].
     pub leaves: Vec<Term>,
-    pub has_functions: bool,
 }
 
 pub fn leaf_name(terms: &Terms, term: Term) -> String {
@@ -20,26 +20,28 @@ pub fn leaf_name(terms: &Terms, term: Term) -> String {
 /// Asks for values under which the one-bit `goal` is set.
 pub fn query(terms: &Terms, goal: Term) -> Query {
     let (mut declarations, mut assertion, mut leaves) = (Vec::new(), "(assert ".to_owned(), Vec::new());
-    let (cone, mut applications) = (terms.cone([goal]), String::new());
+    // Stating congruence pair by pair keeps the query in QF_BV, which z3 decides far faster than QF_UFBV.
+    let (cone, mut applications, mut facts) = (terms.cone([goal]), FxHashMap::default(), String::new());
     for &term in &cone {
         let value = arithmetic(terms, term).unwrap_or_else(|| {
             let leaf = leaf_name(terms, term);
             declarations.push(format!("(declare-const {leaf} {})", sort(terms, term)));
             if let Some((function, operands)) = function(terms, term) {
-                let list = |item: &dyn Fn(Term) -> String| {
-                    operands.iter().map(|&t| item(t)).collect::<Vec<_>>().join(" ")
-                };
-                let sorts = list(&|operand| sort(terms, operand));
-                declarations.push(format!("(declare-fun {function} ({sorts}) {})", sort(terms, term)));
-                let _ = write!(applications, " (= {leaf} ({function} {}))", list(&name));
+                let earlier: &mut Vec<(String, Vec<Term>)> = applications.entry(function).or_default();
+                for (other, others) in earlier.iter() {
+                    let pairs =
+                        operands.iter().zip(others).map(|(&a, &b)| format!(" (= {} {})", name(a), name(b)));
+                    let _ = write!(facts, " (=> (and{}) (= {leaf} {other}))", pairs.collect::<String>());
+                }
+                earlier.push((leaf.clone(), operands));
             }
             leaves.push(term);
             leaf
         });
         let _ = writeln!(assertion, "(let (({} {value}))", name(term));
     }
-    let _ = write!(assertion, "(and (= {} #b1){applications}){})", name(goal), ")".repeat(cone.len()));
-    Query { declarations, assertion, leaves, has_functions: !applications.is_empty() }
+    let _ = write!(assertion, "(and (= {} #b1){facts}){})", name(goal), ")".repeat(cone.len()));
+    Query { declarations, assertion, leaves }
 }
 
 fn name(term: Term) -> String {
@@ -55,7 +57,7 @@ fn function(terms: &Terms, term: Term) -> Option<(String, Vec<Term>)> {
     match terms.node(term) {
         Node::Register(file, number) => Some((format!("register{}", file.0), vec![number])),
         Node::Float(op, format, operands, rounding) => {
-            let name = format!("|{op:?} {}|", format.name());
+            let name = format!("{op:?} {}", format.name());
             Some((name, operands[..op.arity()].iter().copied().chain([rounding]).collect()))
         }
         _ => None,
@@ -68,7 +70,8 @@ fn arithmetic(terms: &Terms, term: Term) -> Option<String> {
     Some(match terms.node(term) {
         Node::Const(value) => format!("(_ bv{value} {width})"),
         Node::Unary(UnaryOp::Not, a) => format!("(bvnot {})", name(a)),
-        Node::Unary(UnaryOp::Negate, a) => format!("(bvneg {})", name(a)),
+        // z3 rewrites `bvneg` to a product, and then cannot see that it is `~a + 1`.
+        Node::Unary(UnaryOp::Negate, a) => format!("(bvadd (bvnot {}) (_ bv1 {width}))", name(a)),
         Node::Unary(UnaryOp::CountOnes, a) => (0..width).fold(format!("(_ bv0 {width})"), |sum, index| {
             format!("(bvadd {sum} ((_ zero_extend {}) {}))", width - 1, bit(index, a))
         }),

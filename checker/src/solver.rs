@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use num_bigint::BigInt;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sassure_lang::ir::{BinaryOp, Node, Term, Terms};
+use sassure_lang::ir::{Term, Terms};
 use z3::ast::{BV, Int};
 use z3::{Params, SatResult};
 
@@ -14,6 +14,8 @@ use crate::verdict::{Counterexample, Proof, Unproved};
 const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
 /// A solver keeps what it has bit-blasted, and slows down as that grows.
 const QUERIES_PER_SOLVER: usize = 64;
+/// How long the shared solver tries.
+const QUICK: Duration = Duration::from_secs(1);
 
 pub fn check_version() -> Result<(), String> {
     let text = z3::full_version();
@@ -80,18 +82,16 @@ impl Solver {
             };
             query.leaves.iter().map(value).collect::<Option<_>>().map(Model)
         };
-        if query.has_functions || is_nonlinear(terms, goal) {
-            // A solver that has never been pushed simplifies much more before it searches.
-            let mut fresh = Instance::new(if query.has_functions { "QF_UFBV" } else { "QF_BV" });
-            return fresh.solve(&query.declarations, &query.assertion, time, read);
-        }
         if self.shared.queries == QUERIES_PER_SOLVER {
             self.shared = Instance::new("QF_BV");
         }
         self.shared.solver.push();
-        let answer = self.shared.solve(&query.declarations, &query.assertion, time, read);
+        let answer = self.shared.solve(&query.declarations, &query.assertion, time.min(QUICK), read);
         self.shared.solver.pop(1);
-        answer
+        // A solver that has never been pushed simplifies much more before it searches.
+        answer.or_else(|_| {
+            Instance::new("QF_BV").solve(&query.declarations, &query.assertion, self.time_left(), read)
+        })
     }
 
     /// Proves that `bad` is never set. `replay` gets every term's value in a model, and must confirm it.
@@ -128,13 +128,6 @@ impl Solver {
             },
         )
     }
-}
-
-/// Whether the term multiplies or divides, on which bit-blasting may never finish.
-pub fn is_nonlinear(terms: &Terms, term: Term) -> bool {
-    let is_hard =
-        |node| matches!(node, Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, ..));
-    terms.cone([term]).into_iter().any(|inner| is_hard(terms.node(inner)))
 }
 
 impl Instance {

@@ -39,7 +39,9 @@ pub fn instruction(
         };
         let involved = form.terms.variables(broken.holds).unwrap_or_default();
         let Ok(&index) = source.choose(&involved) else { break };
-        candidate.fields[index] = value(isa, &form.fields[index], purpose, source)?;
+        let field = &form.fields[index];
+        candidate.fields[index] =
+            if source.ratio(1, 3)? { field.default } else { value(isa, field, purpose, source)? };
     }
     Ok(None)
 }

@@ -16,6 +16,7 @@ use crate::{Codec, Instruction};
 const MAX_LINE_BYTES: usize = 4096;
 const MOST_EXPECTED: usize = 12;
 const MOST_EXAMPLES: usize = 4;
+const MOST_INFERRED_BITS: u32 = 8;
 
 /// What a name in an operand's place stands for.
 pub enum Symbol<'a> {
@@ -218,12 +219,40 @@ impl Judge<'_> {
                 parameters.push((index, parameter));
             }
         }
-        let parsed = Parsed { instruction: Instruction { form: self.id, fields, residue }, parameters };
-        self.check_rules(reading, &parsed)?;
+        let mut parsed = Parsed { instruction: Instruction { form: self.id, fields, residue }, parameters };
+        if let Err(error) = self.check_rules(reading, &parsed) {
+            self.infer_from_conditions(reading, &mut parsed).ok_or(error)?;
+        }
         if parsed.parameters.is_empty() && self.codec.isa.is_encoded() {
             self.check_encoding(reading, &parsed.instruction)?;
         }
         Ok(parsed)
+    }
+
+    /// A small field may show only in which way an `if` of the syntax went. Tries each value of those.
+    fn infer_from_conditions(&self, reading: &Reading, parsed: &mut Parsed) -> Option<()> {
+        let fields = &self.form.fields;
+        let involved =
+            reading.conditions.iter().filter_map(|&(condition, _)| self.form.terms.variables(condition));
+        let mut open: Vec<usize> = involved.flatten().collect();
+        open.retain(|&field| {
+            reading.values[field].is_none()
+                && fields[field].role == Role::Shown
+                && fields[field].width <= MOST_INFERRED_BITS / 2
+        });
+        open.sort_unstable();
+        open.dedup();
+        let bits = Some(open.iter().map(|&field| fields[field].width).sum())
+            .filter(|&bits: &u32| bits <= MOST_INFERRED_BITS)?;
+        (1..1u64 << bits).find_map(|mut changes| {
+            for &field in &open {
+                parsed.instruction.fields[field] =
+                    fields[field].default ^ changes & mask(fields[field].width) as u64;
+                changes >>= fields[field].width;
+            }
+            let all_fit = open.iter().all(|&field| self.fits(field, parsed.instruction.fields[field].into()));
+            all_fit.then(|| self.check_rules(reading, parsed).ok())?
+        })
     }
 
     /// Gives the residue.

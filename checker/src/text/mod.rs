@@ -83,12 +83,12 @@ fn must_be_told_apart(terms: &mut Builder, [x, y]: &[Symbolic; 2]) -> Term {
     terms.all(hidden)
 }
 
-/// The float, but of a NaN only its sign and whether it is quiet.
+/// The float, but of a NaN only its sign.
 fn without_payload(terms: &mut Builder, float: Term, format: FloatFormat) -> Term {
     let magnitude = terms.slice(float, 0, format.width() - 1);
     let infinity = terms.constant(format.infinity().into(), format.width() - 1);
     let is_nan = terms.binary(BinaryOp::Less, infinity, magnitude);
-    let filled = terms.binary_constant(BinaryOp::Or, float, (1 << (format.fraction_bits() - 1)) - 1);
+    let filled = terms.binary_constant(BinaryOp::Or, float, format.canonical_nan().into());
     terms.select(is_nan, filled, float)
 }
 
