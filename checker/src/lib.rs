@@ -10,6 +10,8 @@ mod integer;
 mod smt;
 mod solver;
 mod symbolic;
+#[cfg(test)]
+mod testing;
 mod text;
 mod theorem;
 mod verdict;

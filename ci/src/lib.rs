@@ -18,6 +18,13 @@ pub fn builtin_codecs() -> &'static [Codec] {
     &CODECS
 }
 
+/// A fuzzer's input, and then bytes that its start decides. Without them a short input, which is what
+/// the fuzzer tries for its first minutes, would give one instruction with all its defaults.
+pub fn padded(input: &[u8]) -> Vec<u8> {
+    let seed = input.iter().take(8).fold(0, |seed, &byte| seed << 8 | u64::from(byte));
+    [input, &seeded_bytes(seed, 1024)].concat()
+}
+
 /// Bytes for [`arbitrary::Unstructured`], where there is no fuzzer to give them.
 pub fn seeded_bytes(seed: u64, count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count];

@@ -208,13 +208,12 @@ impl Judge<'_> {
         for (index, field) in self.form.fields.iter().enumerate() {
             let pinned =
                 self.spelling.pins.iter().find(|(pinned, _)| *pinned == index).map(|(_, value)| *value);
-            let unstated =
-                pinned.or(field.assumed.filter(|_| self.annotation.is_none())).unwrap_or(field.default);
-            fields.push(if let Some(Assigned::Value(value)) = reading.values[index] {
-                value
-            } else {
-                unstated
-            });
+            let stated =
+                if let Some(Assigned::Value(value)) = reading.values[index] { Some(value) } else { pinned };
+            // Part of a schedule, such as a lone `.reuse`, is not safe with the assumed rest of it.
+            fields.push(
+                field.assumed.filter(|_| self.annotation.is_none()).or(stated).unwrap_or(field.default),
+            );
             if let Some(Assigned::Parameter(parameter)) = reading.values[index] {
                 parameters.push((index, parameter));
             }

@@ -2,11 +2,12 @@
 
 use arbitrary::Unstructured;
 use libfuzzer_sys::fuzz_target;
-use sassure_ci::builtin_codecs;
 use sassure_ci::case::Case;
+use sassure_ci::{builtin_codecs, padded};
 
 fuzz_target!(|bytes: &[u8]| {
-    let source = &mut Unstructured::new(bytes);
+    let bytes = padded(bytes);
+    let source = &mut Unstructured::new(&bytes);
     if let Ok(codec) = source.choose(builtin_codecs())
         && let Ok(case) = Case::arbitrary(codec, source)
         && case.compare(codec).is_err()

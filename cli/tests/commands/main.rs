@@ -1,0 +1,82 @@
+//! The `sassure` command, as a user meets it.
+
+mod codec;
+mod conform;
+#[cfg(feature = "z3")]
+mod proofs;
+mod run;
+
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder to run in, which has `examples` and `kernels` in it.
+struct Desk(TempDir);
+
+struct Output {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Desk {
+    fn new() -> Desk {
+        let desk = Desk(TempDir::new().unwrap());
+        for (target, name) in [("../examples", "examples"), ("tests/kernels", "kernels")] {
+            std::os::unix::fs::symlink(std::fs::canonicalize(target).unwrap(), desk.path(name)).unwrap();
+        }
+        desk
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The arguments are split at spaces, and a `~` in one stands for a space.
+    fn try_run(&self, arguments: &str) -> Output {
+        let arguments = arguments.split_whitespace().map(|argument| argument.replace('~', " "));
+        let output = Command::new(env!("CARGO_BIN_EXE_sassure"))
+            .args(arguments)
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Output { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    #[track_caller]
+    fn run(&self, arguments: &str, code: i32) -> Output {
+        let output = self.try_run(arguments);
+        assert_eq!(output.code, code, "sassure {arguments}\n{}{}", output.stdout, output.stderr);
+        output
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &str, code: i32) -> Vec<Value> {
+        self.run(&format!("{arguments} --json"), code)
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    #[track_caller]
+    fn refuses(&self, arguments: &str, cause: &str) {
+        let stderr = self.run(arguments, 2).stderr;
+        assert!(stderr.contains(cause), "sassure {arguments}\n{stderr}");
+    }
+}
