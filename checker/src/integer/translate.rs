@@ -15,8 +15,11 @@ pub struct Translation<'t> {
     pub algebra: Algebra,
     pub values: FxHashMap<Term, Value>,
     /// The first term of each operation on each list of operands, so that equal ones are one atom.
-    opaque: FxHashMap<(Node, u32, Vec<(u32, Polynomial)>), Term>,
+    opaque: FxHashMap<Application, Term>,
 }
+
+/// An operation, its width, and the width and value of each operand.
+type Application = (Node, u32, Vec<(u32, Polynomial)>);
 
 fn power(bits: u32) -> BigInt {
     BigInt::from(1) << bits

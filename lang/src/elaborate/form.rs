@@ -74,7 +74,7 @@ fn describe<'a>(
     }
     place_bits(globals, shape, item.name.span, &mut form)?;
     for &(name, value) in &shape.assumptions {
-        let field = form.field_named(&name.value);
+        let field = shape.lookup(value.scope, &name.value).and_then(|entry| shape.core(entry.binding));
         let field =
             field.ok_or_else(|| Problem::new(name.span, format!("there is no field `{}`", name.value)))?;
         form.fields[field].assumed = Some(evaluator.field_constant(field, value)?);
