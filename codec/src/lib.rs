@@ -3,12 +3,14 @@
 mod annotation;
 pub mod bits;
 mod dispatch;
+mod example;
 mod failure;
 mod matcher;
 mod number;
 mod parse;
 mod print;
 mod stream;
+mod theorem;
 
 use std::sync::Arc;
 

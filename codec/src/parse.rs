@@ -142,29 +142,6 @@ impl Codec {
         )
         .help(format!("the nearest forms are\n{}", examples.join("\n")))
     }
-
-    /// A plain instance of the form, with a different register in each operand where its rules allow.
-    pub fn example(&self, id: FormId) -> Instruction {
-        let form = &self.isa[id];
-        let fields = form.fields.iter().map(|field| field.default).collect();
-        let mut example = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
-        let mut next = vec![0; self.isa.files.len()];
-        let values = form.terms.evaluate_with(&example.fields);
-        let faults =
-            |candidate: &Instruction| (!self.is_defined(candidate), self.illegality(candidate).is_some());
-        let printed = self.print(&example, 0, false);
-        for used in form.registers.iter().filter(|used| printed.shown[used.field]) {
-            let sassure_lang::FieldKind::Register(file) = form.fields[used.field].kind else { continue };
-            let count = (values[used.count.index()] as u64).max(1);
-            let number = u64::next_multiple_of(next[file.0], count.next_power_of_two());
-            let mut candidate = example.clone();
-            candidate.fields[used.field] = number & mask(form.fields[used.field].width) as u64;
-            if faults(&candidate) <= faults(&example) {
-                (example, next[file.0]) = (candidate, number + count);
-            }
-        }
-        example
-    }
 }
 
 fn as_typed(columns: &[usize], normal: &Range<usize>) -> Range<usize> {

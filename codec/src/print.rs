@@ -25,6 +25,8 @@ pub struct PrintedPart {
     pub name: String,
     pub doc: Prose,
     pub columns: Range<usize>,
+    /// The field that it is, if it is just one.
+    pub field: Option<usize>,
     /// How many other parts it is inside.
     pub depth: usize,
 }
@@ -127,6 +129,11 @@ impl Printer<'_> {
                             name: name.clone(),
                             doc: *doc,
                             columns: start..start,
+                            field: if let [Syntax::Field(field, _) | Syntax::Flag(field, _)] = inner[..] {
+                                Some(field)
+                            } else {
+                                None
+                            },
                             depth,
                         });
                         self.depth = Some(depth + 1);

@@ -35,6 +35,8 @@ pub struct Evaluated {
     /// The running lanes that passed the guard.
     pub active: u32,
     pub requests: [Request; LANES],
+    /// By term and lane.
+    pub values: Vec<[u128; LANES]>,
 }
 
 pub struct Step<'a> {
@@ -64,7 +66,7 @@ pub fn evaluate(block: &mut Block, warp: &mut Warp, step: &Step) -> Result<Evalu
     if evaluator.active != 0 {
         evaluator.commit();
     }
-    Ok(Evaluated { active: evaluator.active, requests: evaluator.requests })
+    Ok(Evaluated { active: evaluator.active, requests: evaluator.requests, values: evaluator.values })
 }
 
 struct Evaluator<'a, 'b> {

@@ -5,6 +5,7 @@
 mod arguments;
 mod evaluate;
 pub mod float;
+mod inspect;
 mod launch;
 mod memory;
 mod report;
@@ -12,6 +13,7 @@ mod run;
 mod warp;
 
 pub use arguments::{Argument, Bound, bind};
+pub use inspect::{evaluate_clauses, evaluate_once};
 pub use launch::{Launch, Registers};
 pub use memory::{Buffer, Global};
 pub use report::{Fault, FaultKind, Report, Site, Statistics, Stop, Unsupported};

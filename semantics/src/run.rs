@@ -75,7 +75,7 @@ impl Runner<'_> {
             entry.instruction.as_ref().map_err(|_| unsupported(Unsupported::UNDEFINED.to_owned()))?;
         let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
-        let Evaluated { active, requests } = evaluate(&mut self.block, warp, &step)?;
+        let Evaluated { active, requests, .. } = evaluate(&mut self.block, warp, &step)?;
 
         for lane in lanes_of(running) {
             let (request, thread) = (requests[lane], &mut warp.threads[lane]);

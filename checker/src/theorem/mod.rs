@@ -6,7 +6,7 @@ mod replay;
 use std::collections::BTreeSet;
 
 use execute::{Machine, Path};
-use sassure_codec::{Codec, Parsed, Symbol};
+use sassure_codec::{Codec, Parsed};
 use sassure_lang::{Diagnostic, Theorem};
 
 use crate::decide;
@@ -23,18 +23,7 @@ pub struct Statement<'a> {
 
 impl<'a> Statement<'a> {
     pub fn new(codec: &'a Codec, theorem: &'a Theorem) -> Result<Self, Diagnostic> {
-        let symbols = |name: &str| {
-            let found = theorem.parameters.iter().enumerate().find(|(_, parameter)| parameter.name == name);
-            found.map(|(index, parameter)| Symbol::Parameter(index, parameter))
-        };
-        let (mut code, mut end) = (Vec::new(), 0);
-        for line in &theorem.code {
-            let offset = codec.instruction_offset(end);
-            let parsed = codec.parse(line.excerpt(), offset, &symbols).map_err(|error| error.at(line))?;
-            end = offset + codec.form(&parsed.instruction).stride();
-            code.push((parsed, offset));
-        }
-        Ok(Statement { codec, theorem, code })
+        Ok(Statement { codec, theorem, code: codec.theorem_code(theorem)? })
     }
 
     /// Goes through the ways in which a register that is read can be one that was written.

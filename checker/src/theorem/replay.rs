@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use sassure_codec::Instruction;
 use sassure_lang::FieldKind;
-use sassure_lang::ir::{LANES, Node, Rounding, mask, sign_extend};
+use sassure_lang::ir::{BinaryOp, LANES, Node};
 use sassure_program::Decoded;
-use sassure_semantics::{Global, Launch, Registers, float};
+use sassure_semantics::{Global, Launch, Registers, evaluate_clauses};
 
 use super::Statement;
 use super::execute::Path;
@@ -26,11 +25,18 @@ impl Statement<'_> {
                 launch.registers.insert((register.file, number), [value; LANES]);
             }
         }
-        if self.evaluate(&parameters, &launch.registers, &Registers::new())[theorem.requires.index()] == 0 {
+        if evaluate_clauses(isa, theorem, &parameters, &launch.registers, &Registers::new())
+            [theorem.requires.index()]
+            == 0
+        {
             return None;
         }
 
-        let code = self.instantiate(&parameters);
+        let code = self
+            .code
+            .iter()
+            .map(|(parsed, _)| codec.instantiate(theorem, parsed, &parameters))
+            .collect::<Vec<_>>();
         let mut found = Counterexample::new("`ensures` does not hold");
         for (parameter, &value) in theorem.parameters.iter().zip(&parameters) {
             found = found.with(
@@ -59,7 +65,7 @@ impl Statement<'_> {
         let decoded = Decoded::of_instructions(codec, &code);
         let mut report = sassure_semantics::run(&decoded, &launch, &Global::default());
         let after = if code.is_empty() { launch.registers.clone() } else { report.registers.pop()? };
-        let outcome = self.evaluate(&parameters, &launch.registers, &after);
+        let outcome = evaluate_clauses(isa, theorem, &parameters, &launch.registers, &after);
         found.trace.extend((0..code.len()).map(|index| decoded.text(index)));
         let finals = theorem.terms.iter().filter_map(|term| match theorem.terms.node(term) {
             Node::Final(file, number) => Some((file, outcome[number.index()] as u64, outcome[term.index()])),
@@ -68,52 +74,10 @@ impl Statement<'_> {
         for (file, number, value) in finals.collect::<BTreeSet<_>>() {
             found.trace.push(format!("{} ends as {value:#x}", isa[file].register_name(number)));
         }
-        if let Node::Binary(sassure_lang::ir::BinaryOp::Equal, left, right) =
-            theorem.terms.node(theorem.ensures)
-        {
+        if let Node::Binary(BinaryOp::Equal, left, right) = theorem.terms.node(theorem.ensures) {
             let [left, right] = [left, right].map(|side| outcome[side.index()]);
             found.summary = format!("`ensures` does not hold: its sides are {left:#x} and {right:#x}");
         }
         (outcome[theorem.ensures.index()] == 0).then_some(found)
-    }
-
-    fn instantiate(&self, parameters: &[u64]) -> Vec<Instruction> {
-        let fill = |(parsed, _): &(sassure_codec::Parsed, u64)| {
-            let mut instruction = parsed.instruction.clone();
-            for &(field, index) in &parsed.parameters {
-                let (parameter, value) = (&self.theorem.parameters[index], u128::from(parameters[index]));
-                let wide = if parameter.kind == FieldKind::Signed {
-                    sign_extend(value, parameter.width) as u128
-                } else {
-                    value
-                };
-                instruction.fields[field] =
-                    (wide & mask(self.codec.form(&instruction).fields[field].width)) as u64;
-            }
-            instruction
-        };
-        self.code.iter().map(fill).collect()
-    }
-
-    /// The value of each of the theorem's terms, in lane 0.
-    fn evaluate(&self, parameters: &[u64], before: &Registers, after: &Registers) -> Vec<u128> {
-        let terms = &self.theorem.terms;
-        terms.evaluate(|term, values| {
-            let read = |registers: &Registers, file, number: sassure_lang::ir::Term| {
-                let number = values[number.index()] as u64;
-                let stored = registers.get(&(file, number)).map_or(0, |lanes| lanes[0]);
-                self.codec.isa()[file].wired_value(number).unwrap_or(stored).into()
-            };
-            match terms.node(term) {
-                Node::Var(index) => parameters[index].into(),
-                Node::Register(file, number) => read(before, file, number),
-                Node::Final(file, number) => read(after, file, number),
-                Node::Float(op, format, operands, rounding) => {
-                    let rounding = Rounding::from_bits(values[rounding.index()]);
-                    float::apply(op, format, operands.map(|operand| values[operand.index()]), rounding)
-                }
-                node => unreachable!("{node:?} in a theorem"),
-            }
-        })
     }
 }

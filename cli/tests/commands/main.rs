@@ -2,6 +2,7 @@
 
 mod codec;
 mod conform;
+mod manual;
 #[cfg(feature = "z3")]
 mod proofs;
 mod run;

@@ -147,7 +147,7 @@ impl Behaviour {
     }
 
     /// Without the effects that never happen and the terms that nothing needs.
-    pub(crate) fn pruned(&self) -> Behaviour {
+    pub fn pruned(&self) -> Behaviour {
         let happens = |effect: &&Effect| self.terms.as_constant(effect.when) != Some(0);
         let mut roots = vec![self.guard];
         self.effects.iter().filter(happens).for_each(|effect| effect.for_each_term(|term| roots.push(term)));

@@ -9,6 +9,7 @@ use crate::{Banks, Kernel, Module};
 
 const BYTES_PER_LINE: usize = 32;
 const TEXT_COLUMNS: usize = 52;
+const COMMENT_COLUMN: usize = 84;
 
 pub fn write_module_header(out: &mut dyn Write, module: &Module) -> Result<()> {
     writeln!(out, ".listing {VERSION}\n.isa {}", module.isa)?;
@@ -42,14 +43,16 @@ pub fn write_code(
     codec: &Codec,
     slot: Slot,
     instruction: Option<&Instruction>,
+    comment: Option<&str>,
 ) -> Result<()> {
-    write!(out, "  /*{:04x}*/  ", slot.offset)?;
-    match instruction.map(|instruction| codec.annotated(instruction, slot.offset)) {
-        Some((text, Some(annotation))) => writeln!(out, "{:TEXT_COLUMNS$} {annotation}", text + " ;"),
-        Some((text, None)) => writeln!(out, "{text} ;"),
-        None => {
-            writeln!(out, ".word {:#0digits$x}  // unknown", slot.word, digits = slot.length as usize / 4 + 2)
-        }
+    let line = match instruction.map(|instruction| codec.annotated(instruction, slot.offset)) {
+        Some((text, Some(annotation))) => format!("{:TEXT_COLUMNS$} {annotation}", text + " ;"),
+        Some((text, None)) => text + " ;",
+        None => format!(".word {:#0digits$x}  // unknown", slot.word, digits = slot.length as usize / 4 + 2),
+    };
+    match comment {
+        Some(comment) => writeln!(out, "  /*{:04x}*/  {line:COMMENT_COLUMN$} // {comment}", slot.offset),
+        None => writeln!(out, "  /*{:04x}*/  {line}", slot.offset),
     }
 }
 

@@ -15,6 +15,9 @@ pub struct Disasm {
     /// Only this kernel
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
+    /// Say beside each instruction what it does
+    #[arg(long)]
+    explain: bool,
 }
 
 impl Disasm {
@@ -56,8 +59,10 @@ impl Disasm {
             let slot = slot.map_err(|message| self.input.error(message))?;
             let instruction = codec.decode(slot.word);
             unknown += u64::from(instruction.is_none());
+            let explained = instruction.as_ref().filter(|_| self.explain);
+            let gloss = explained.map(|instruction| sassure_manual::gloss(codec, instruction, slot.offset));
             if !context.json {
-                listing::write_code(context.out, codec, slot, instruction.as_ref())?;
+                listing::write_code(context.out, codec, slot, instruction.as_ref(), gloss.as_deref())?;
                 continue;
             }
             let mut line = if self.input.raw { json!({}) } else { json!({ "kernel": kernel.name }) };
@@ -67,6 +72,9 @@ impl Disasm {
                 json!(instruction.as_ref().map(|instruction| codec.text(instruction, slot.offset)));
             line["semantics"] =
                 json!(instruction.is_some_and(|instruction| codec.has_semantics(&instruction)));
+            if self.explain {
+                line["explanation"] = json!(gloss);
+            }
             writeln!(context.out, "{line}")?;
         }
         Ok(unknown)

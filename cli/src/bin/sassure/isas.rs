@@ -52,7 +52,12 @@ impl Isas {
         match names {
             [] if self.own.is_empty() => sassure_spec::names().map(|name| self.named(name)).collect(),
             [] => Ok(self.own.iter().cloned().map(Codec::new).collect()),
-            _ => names.iter().map(|name| self.named(name)).collect(),
+            _ => {
+                let is_first = |(at, name): &(usize, &String)| {
+                    !names[..*at].iter().any(|other| other.eq_ignore_ascii_case(name))
+                };
+                names.iter().enumerate().filter(is_first).map(|(_, name)| self.named(name)).collect()
+            }
         }
     }
 

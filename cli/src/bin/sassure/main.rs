@@ -5,12 +5,14 @@ mod asm;
 mod check;
 mod conform;
 mod disasm;
+mod explain;
 mod files;
 mod fuzz;
 mod input;
 mod isas;
 mod outcome;
 mod run;
+mod view;
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
@@ -51,6 +53,10 @@ enum Command {
     Asm(asm::Asm),
     /// Run a kernel of a cubin, a PTX file or a listing on the simulator
     Run(run::Run),
+    /// Say what an instruction and each of its modifiers does
+    Explain(explain::Explain),
+    /// Write the reference manual as a static site
+    View(view::View),
     /// Hold another tool to the spec
     Conform(conform::Conform),
     /// Compare the simulator with the semantics on random programs
@@ -61,7 +67,7 @@ enum Command {
 pub struct Context<'a> {
     pub isas: Isas,
     pub json: bool,
-    pub out: &'a mut dyn Write,
+    pub out: &'a mut (dyn Write + 'static),
 }
 
 fn main() -> ExitCode {
@@ -71,7 +77,7 @@ fn main() -> ExitCode {
     outcome::exit_code(outcome.and_then(|status| flushed.map(|()| status)))
 }
 
-fn dispatch(arguments: Arguments, out: &mut dyn Write) -> Outcome {
+fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
     let context = &mut Context { isas: Isas::load(arguments.spec)?, json: arguments.json, out };
     match arguments.command {
         #[cfg(feature = "z3")]
@@ -81,6 +87,8 @@ fn dispatch(arguments: Arguments, out: &mut dyn Write) -> Outcome {
         Command::Disasm(command) => command.run(context),
         Command::Asm(command) => command.run(context),
         Command::Run(command) => command.run(context),
+        Command::Explain(command) => command.run(context),
+        Command::View(command) => command.run(context),
         Command::Conform(command) => command.run(context),
         Command::Fuzz(command) => command.run(context),
     }

@@ -1,0 +1,43 @@
+//! Plain instances of a form, for messages and manuals.
+
+use sassure_lang::ir::mask;
+use sassure_lang::{FieldKind, FormId, Pattern, Syntax};
+
+use crate::{Codec, Instruction};
+
+impl Codec {
+    /// Every field at its default, but with a different register in each operand that is printed.
+    pub fn example(&self, id: FormId) -> Instruction {
+        let form = &self.isa[id];
+        let fields = form.fields.iter().map(|field| field.default).collect();
+        let defaults = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
+        let shown = self.print(&defaults, 0, false).shown;
+        self.renumber(defaults, |field| shown[field])
+    }
+
+    /// Numbers these register fields in the order of the text, as far as the form's rules allow.
+    pub fn renumber(&self, mut instruction: Instruction, is_chosen: impl Fn(usize) -> bool) -> Instruction {
+        let (form, mut order) = (self.form(&instruction), Vec::new());
+        if let Some(plain) = form.spellings.last() {
+            Syntax::visit_fields(&plain.syntax, &mut |field| order.push(field));
+        }
+        let mut chosen: Vec<_> = form.registers.iter().filter(|used| is_chosen(used.field)).collect();
+        chosen.sort_by_key(|used| order.iter().position(|&field| field == used.field));
+        chosen.iter().for_each(|used| instruction.fields[used.field] = form.fields[used.field].default);
+        let (values, mut next) =
+            (form.terms.evaluate_with(&instruction.fields), vec![0; self.isa.files.len()]);
+        let faults =
+            |candidate: &Instruction| (!self.is_defined(candidate), self.illegality(candidate).is_some());
+        for used in chosen {
+            let FieldKind::Register(file) = form.fields[used.field].kind else { continue };
+            let count = (values[used.count.index()] as u64).max(1);
+            let number = u64::next_multiple_of(next[file.0], count.next_power_of_two());
+            let mut candidate = instruction.clone();
+            candidate.fields[used.field] = number & mask(form.fields[used.field].width) as u64;
+            if faults(&candidate) <= faults(&instruction) {
+                (instruction, next[file.0]) = (candidate, number + count);
+            }
+        }
+        instruction
+    }
+}

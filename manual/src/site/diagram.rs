@@ -1,0 +1,57 @@
+//! A form's word as a coloured diagram, 32 bits to a row, highest first.
+
+use maud::{Markup, html};
+use sassure_lang::ir::mask;
+use sassure_lang::{Form, Isa};
+
+use crate::bits::{self, Owner, Segment};
+
+const ROW: u32 = 32;
+
+pub fn diagram(isa: &Isa, form: &Form) -> Markup {
+    let (segments, width) = (bits::segments(form), isa.word_width(form));
+    html! {
+        div.bits {
+            @for start in (0..width).step_by(ROW as usize).rev() {
+                div {
+                    @for segment in &segments { (cell(form, segment, start, width.min(ROW))) }
+                }
+            }
+        }
+    }
+}
+
+/// The part of a segment that lies in the row from `start`.
+fn cell(form: &Form, segment: &Segment, start: u32, columns: u32) -> Markup {
+    let (low, end) = (segment.low.max(start), (segment.low + segment.width).min(start + ROW));
+    if low >= end {
+        return html! {};
+    }
+    let width = end - low;
+    let (category, label) = match segment.owner {
+        Owner::Fixed(value) => (
+            "fixed",
+            format!("{:0digits$b}", value >> (low - segment.low) & mask(width), digits = width as usize),
+        ),
+        Owner::Ignored => ("ignored", String::new()),
+        Owner::Field(field) => (bits::category(&form.fields[field]), form.fields[field].name.clone()),
+    };
+    let is_upright = matches!(segment.owner, Owner::Field(_)) && label.len() as u32 > 3 * width;
+    html! {
+        span class={ (category) @if is_upright { " upright" } }
+            style={ "grid-column:" (start + columns - end + 1) "/span " (width) }
+            title={ (bits::range(segment.low, segment.width)) } { i { (low) } b { (label) } }
+    }
+}
+
+pub fn legend() -> Markup {
+    let kinds = [
+        ("fixed", "fixed"),
+        ("register", "register"),
+        ("number", "number"),
+        ("modifier", "modifier"),
+        ("control", "scheduling"),
+        ("ignored", "ignored"),
+    ];
+    html! { p.legend { @for (category, name) in kinds { span class=(category) { (name) } " " } } }
+}
