@@ -31,7 +31,7 @@ pub fn blocks(prose: &str) -> Vec<Block> {
 pub fn summary(prose: &str) -> String {
     let first = blocks(prose).into_iter().next().map_or(String::new(), |block| block.text);
     let mut ends = first.match_indices(". ").map(|(at, _)| at + 1);
-    let end = ends.find(|&end| first[..end].matches('`').count() % 2 == 0).unwrap_or(first.len());
+    let end = ends.find(|&end| first[..end].matches('`').count().is_multiple_of(2)).unwrap_or(first.len());
     first[..end].to_owned()
 }
 

@@ -149,7 +149,7 @@ fn names(behaviour: &Behaviour) -> Vec<Option<String>> {
         let given = behaviour.names.iter().find(|(named, _)| *named == term).map(|(_, name)| name.as_str());
         let is_needed = is_ordered || must_be_named.contains(&term) || uses[term.index()] > 1 && !is_small;
         let stem = given
-            .filter(|_| is_needed || !is_plain && !is_result && !(is_small && terms.width(term) == 1))
+            .filter(|_| is_needed || !(is_plain || is_result || is_small && terms.width(term) == 1))
             .or(is_needed.then_some("t"));
         let name = stem.and_then(|stem| {
             let mut candidates =
