@@ -114,6 +114,7 @@ pub enum MemberKind {
     Let(Word, Expr),
     Text(Word, Expr),
     Prefix(Expr),
+    Suffix(Expr),
     Guard(Expr),
     Where(Expr, Option<Word>),
     Legal(Expr, Option<Word>),

@@ -36,7 +36,8 @@ fn run_passes(request: &Request) -> Result<Vec<Isa>, Diagnostics> {
     let definitions = load::load(request, &mut sources)?;
     let mut isas = Vec::new();
     let mut errors = Diagnostics::default();
-    for definition in &definitions {
+    let is_wanted = |name: &str| request.only.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(name));
+    for definition in definitions.iter().filter(|definition| is_wanted(&definition.name.value)) {
         match elaborate::elaborate(definition, &sources) {
             Ok(isa) => isas.push(isa),
             Err(problems) => problems.into_iter().for_each(|problem| errors.push(sources.locate(problem))),

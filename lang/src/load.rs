@@ -25,6 +25,8 @@ pub struct Request<'a> {
     pub library: Library<'a>,
     /// The ISA that takes items which stand outside any `isa` block.
     pub default_isa: Option<String>,
+    /// Elaborate only the ISA of this name, if the files have it.
+    pub only: Option<String>,
 }
 
 /// An ISA with all of its items, inherited ones too.

@@ -148,6 +148,7 @@ impl<'a, 'g> Flattener<'a, 'g> {
                 self.members(if chosen { with } else { without }, site)?;
             }
             MemberKind::Prefix(text) => self.shape.prefix = Some(close(text)),
+            MemberKind::Suffix(text) => self.shape.suffix = Some(close(text)),
             MemberKind::Guard(condition) => self.shape.guards.push(close(condition)),
             MemberKind::Where(holds, message) => {
                 self.shape.constraints.push(Condition { holds: close(holds), message: message.as_ref() });

@@ -122,12 +122,13 @@ fn spellings<'a>(
 ) -> Evaluated<Vec<Spelling>> {
     let shape = builder.evaluator.shape;
     let prefix = shape.prefix.map(|text| builder.text(text)).transpose()?.unwrap_or_default();
+    let suffix = shape.suffix.map(|text| builder.text(text)).transpose()?.unwrap_or_default();
     let operands = template.map(|text| builder.template(text, FORM)).transpose()?.unwrap_or_default();
     let spell = |mnemonic: &Word, operands: &[Syntax], doc, when, pins| Spelling {
         mnemonic: mnemonic.value.clone(),
         doc,
         when,
-        syntax: [&prefix[..], &[Syntax::Literal(mnemonic.value.clone())], operands].concat(),
+        syntax: [&prefix[..], &[Syntax::Literal(mnemonic.value.clone())], operands, &suffix].concat(),
         pins,
         cases: Vec::new(),
     };

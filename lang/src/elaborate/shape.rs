@@ -92,6 +92,7 @@ pub struct Shape<'a> {
     pub legality: Vec<Condition<'a>>,
     pub assumptions: Vec<(&'a Word, Closure<'a>)>,
     pub prefix: Option<Closure<'a>>,
+    pub suffix: Option<Closure<'a>>,
     pub guards: Vec<Closure<'a>>,
     pub aliases: Vec<(&'a Alias, ScopeId, Prose)>,
     pub does: Vec<(&'a Block, ScopeId)>,

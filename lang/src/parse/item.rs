@@ -153,6 +153,7 @@ fn member(mut tree: Tree) -> Parsed<Member> {
         Rule::binding => MemberKind::Let(tree.next().word(), expr(tree.next())?),
         Rule::text => MemberKind::Text(tree.next().word(), expr(tree.next())?),
         Rule::prefix => MemberKind::Prefix(expr(tree.next())?),
+        Rule::suffix => MemberKind::Suffix(expr(tree.next())?),
         Rule::guard => MemberKind::Guard(expr(tree.next())?),
         Rule::constraint => MemberKind::Where(expr(tree.next())?, string(&mut tree)),
         Rule::legal => MemberKind::Legal(expr(tree.next())?, string(&mut tree)),

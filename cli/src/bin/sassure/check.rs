@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sassure_checker::{Obligation, Options, Property, Verdict, form_obligations, theorem_obligations};
@@ -13,16 +12,15 @@ use sassure_lang::{Request, Theorem, decode_text};
 use serde_json::{Map, json};
 
 use crate::outcome::{Failure, Outcome, Status, bad};
-use crate::{Context, all_cores, files};
+use crate::{Context, Only, all_cores, files, isas};
 
 #[derive(clap::Args)]
 pub struct Check {
     /// Only this ISA; may be repeated
     #[arg(long = "isa", value_name = "ISA")]
     isas: Vec<String>,
-    /// Only the forms and theorems whose names contain this
-    #[arg(long, value_name = "TEXT")]
-    only: Option<String>,
+    #[command(flatten)]
+    only: Only,
     #[command(flatten)]
     effort: Effort,
 }
@@ -56,8 +54,7 @@ impl Check {
             obligations.extend(form_obligations(codec));
             obligations.extend(theorem_obligations(codec, &codec.isa().theorems)?);
         }
-        let only = self.only.unwrap_or_default().to_lowercase();
-        obligations.retain(|obligation| obligation.subject.to_lowercase().contains(&only));
+        obligations.retain(|obligation| self.only.has(obligation.subject));
         discharge(context, &obligations, &self.effort)
     }
 }
@@ -65,21 +62,20 @@ impl Check {
 impl Prove {
     pub fn run(self, context: &mut Context) -> Outcome {
         const MAX_STDIN_BYTES: u64 = 4 << 20;
+        let own = context.isas.own()?;
         let named =
             self.isa.map(|name| context.isas.named(&name)).transpose()?.map(|codec| codec.isa().name.clone());
-        let default_isa = named.or(context.isas.implied().map(str::to_owned));
+        let default_isa = named.or(own.first().filter(|_| own.len() == 1).map(|only| only.name.clone()));
         let (stdin, paths): (Vec<_>, _) = self.files.into_iter().partition(|path| files::is_standard(path));
         let mut request = Request { paths, default_isa, ..Request::default() };
         if let Some(path) = stdin.first() {
             let name = files::name(path);
             request.texts.push((name.clone(), decode_text(&name, &files::read(path, MAX_STDIN_BYTES)?)?));
         }
-        let codecs: Vec<Codec> =
-            context.isas.compile_with(request)?.into_iter().map(|isa| Codec::new(Arc::new(isa))).collect();
+        let codecs: Vec<Codec> = context.isas.compile_with(request)?.into_iter().map(isas::codec).collect();
         let mut obligations = Vec::new();
         for codec in &codecs {
-            let of_spec =
-                context.isas.named(&codec.isa().name).map_or(Vec::new(), |spec| spec.isa().theorems.clone());
+            let of_spec: Vec<&Theorem> = own.iter().flat_map(|isa| &isa.theorems).collect();
             let is_new = |theorem: &&Theorem| {
                 theorem.requested && !of_spec.iter().any(|known| known.place == theorem.place)
             };

@@ -8,7 +8,7 @@ use sassure_ci::report::{self, CaseResult, Shard};
 use serde_json::json;
 
 use crate::outcome::{Outcome, Status, bad, note};
-use crate::{Context, files};
+use crate::{Context, Only, files};
 
 #[derive(clap::Args)]
 pub struct Conform {
@@ -16,6 +16,8 @@ pub struct Conform {
     /// Only this ISA; may be repeated
     #[arg(long = "isa", value_name = "ISA")]
     isas: Vec<String>,
+    #[command(flatten)]
+    only: Only,
     /// Only the Kth of N shares of the cases, counted from 1
     #[arg(long, value_name = "K/N", default_value = "1/1")]
     shard: Shard,
@@ -61,6 +63,7 @@ impl Conform {
             let forms: Vec<_> = codec
                 .isa()
                 .form_ids()
+                .filter(|&form| self.only.has(&codec.isa()[form].name))
                 .filter(|_| cases.next().is_some_and(|case| self.shard.has(case)))
                 .collect();
             results.extend(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use sassure_codec::Codec;
-use sassure_lang::{Diagnostic, decode_text};
+use sassure_lang::{Diagnostic, Diagnostics, decode_text};
 use sassure_program::listing::{self, Assembly};
 use sassure_program::{Module, cubin, ptx};
 
@@ -37,10 +37,10 @@ impl Input {
                 .help("for bare code, add --raw --isa ISA".to_owned())
                 .into());
         }
-        Ok(self.read_binary(isas, bytes)?)
+        self.read_binary(isas, bytes)
     }
 
-    pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Diagnostic> {
+    pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Failure> {
         self.assemble(isas, &decode_text(&files::name(&self.file), &self.bytes()?)?)
     }
 
@@ -48,7 +48,7 @@ impl Input {
     pub fn any(&self, isas: &Isas) -> Result<(Codec, Module), Failure> {
         let (name, bytes) = (files::name(&self.file), self.bytes()?);
         if self.raw || cubin::is_elf(&bytes) {
-            return Ok(self.read_binary(isas, bytes)?);
+            return self.read_binary(isas, bytes);
         }
         let text = decode_text(&name, &bytes)?;
         if ptx::is_ptx(&text) {
@@ -60,34 +60,39 @@ impl Input {
         Ok((codec, assembly.into_module()?))
     }
 
+    /// Errors with no place of their own are about this file.
+    fn blame(&self, errors: Diagnostics) -> Diagnostics {
+        let blame =
+            |error: Diagnostic| if error.places.is_empty() { files::about(&self.file, error) } else { error };
+        Diagnostics(errors.0.into_iter().map(blame).collect())
+    }
+
     fn bytes(&self) -> Result<Vec<u8>, Diagnostic> {
         files::read(&self.file, files::MAX_PROGRAM_BYTES)
     }
 
-    fn read_binary(&self, isas: &Isas, bytes: Vec<u8>) -> Result<(Codec, Module), Diagnostic> {
+    fn read_binary(&self, isas: &Isas, bytes: Vec<u8>) -> Result<(Codec, Module), Failure> {
         if self.raw {
             let codec = isas.one(self.isa.as_deref())?;
             let module = Module::of_code(&codec.isa().name, bytes);
             return Ok((codec, module));
         }
         let module = cubin::read(&bytes).map_err(|message| self.error(message))?;
-        let codec = isas
-            .named(self.isa.as_deref().unwrap_or(&module.isa))
-            .map_err(|error| files::about(&self.file, error))?;
+        let codec =
+            isas.named(self.isa.as_deref().unwrap_or(&module.isa)).map_err(|errors| self.blame(errors))?;
         // Another built-in ISA would read many of the words as something else, and say nothing.
         if codec.isa().name != module.isa && sassure_spec::names().any(|name| name == codec.isa().name) {
-            return Err(self.error(format!("it is for {}, not {}", module.isa, codec.isa().name)));
+            return Err(self.error(format!("it is for {}, not {}", module.isa, codec.isa().name)).into());
         }
         let isa = codec.isa().name.clone();
         Ok((codec, Module { isa, ..module }))
     }
 
-    fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Diagnostic> {
+    fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Failure> {
         let name = files::name(&self.file);
         let declared = listing::declared_isa(&name, text)?;
-        let codec = isas
-            .one(self.isa.as_deref().or(declared.as_deref()))
-            .map_err(|error| files::about(&self.file, error))?;
+        let codec =
+            isas.one(self.isa.as_deref().or(declared.as_deref())).map_err(|errors| self.blame(errors))?;
         let assembly = listing::assemble(&codec, &name, text)?;
         Ok((codec, assembly))
     }

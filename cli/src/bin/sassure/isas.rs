@@ -6,52 +6,57 @@ use std::sync::Arc;
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Isa, Request};
 
+/// An ISA is elaborated, or unpacked, only when a command asks for it.
 pub struct Isas {
-    spec: Option<PathBuf>,
-    own: Vec<Arc<Isa>>,
+    pub spec: Option<PathBuf>,
 }
 
 impl Isas {
-    pub fn load(spec: Option<PathBuf>) -> Result<Isas, Diagnostics> {
-        let mut isas = Isas { spec, own: Vec::new() };
-        if let Some(path) = &isas.spec {
-            isas.own = isas.compile_with(Request::default())?.into_iter().map(Arc::new).collect();
-            if isas.own.is_empty() {
-                return Err(Diagnostic::new(format!("{} declares no ISA", path.display())).into());
-            }
-        }
-        Ok(isas)
-    }
-
     /// Compiles the user's spec, if there is one, together with more files.
     pub fn compile_with(&self, more: Request) -> Result<Vec<Isa>, Diagnostics> {
-        let paths = self.spec.iter().cloned().chain(more.paths).collect();
+        let paths: Vec<PathBuf> = self.spec.iter().cloned().chain(more.paths).collect();
+        if paths.is_empty() && more.texts.is_empty() {
+            return Ok(Vec::new());
+        }
         sassure_lang::compile(&Request { paths, library: sassure_spec::library(), ..more })
     }
 
-    /// The user's ISA, if there is just one.
-    pub fn implied(&self) -> Option<&str> {
-        if let [only] = &self.own[..] { Some(&only.name) } else { None }
+    /// All of the user's.
+    pub fn own(&self) -> Result<Vec<Isa>, Diagnostics> {
+        match (self.compile_with(Request::default())?, &self.spec) {
+            (own, Some(path)) if own.is_empty() => {
+                Err(Diagnostic::new(format!("{} declares no ISA", path.display())).into())
+            }
+            (own, _) => Ok(own),
+        }
     }
 
-    pub fn named(&self, name: &str) -> Result<Codec, Diagnostic> {
-        let own = self.own.iter().find(|isa| isa.name.eq_ignore_ascii_case(name)).cloned();
-        let isa = own.or_else(|| sassure_spec::builtin(name).map(Arc::new));
-        isa.map(Codec::new)
-            .ok_or_else(|| Diagnostic::new(format!("there is no spec for `{name}`")).help(self.listed()))
+    pub fn named(&self, name: &str) -> Result<Codec, Diagnostics> {
+        let own = self.compile_with(Request { only: Some(name.to_owned()), ..Request::default() })?.pop();
+        match own.or_else(|| sassure_spec::builtin(name)) {
+            Some(isa) => Ok(codec(isa)),
+            None => Err(Diagnostic::new(format!("there is no spec for `{name}`"))
+                .help(listed(&self.own()?))
+                .into()),
+        }
     }
 
-    /// The one that is named, or else implied.
-    pub fn one(&self, name: Option<&str>) -> Result<Codec, Diagnostic> {
-        let unnamed = || Diagnostic::new("say which ISA with --isa").help(self.listed());
-        self.named(name.or(self.implied()).ok_or_else(unnamed)?)
+    /// The one that is named, or else the user's only one.
+    pub fn one(&self, name: Option<&str>) -> Result<Codec, Diagnostics> {
+        if let Some(name) = name {
+            return self.named(name);
+        }
+        match <[Isa; 1]>::try_from(self.own()?) {
+            Ok([only]) => Ok(codec(only)),
+            Err(own) => Err(Diagnostic::new("say which ISA with --isa").help(listed(&own)).into()),
+        }
     }
 
     /// Those that are named; or else all of the user's; or else all.
-    pub fn several(&self, names: &[String]) -> Result<Vec<Codec>, Diagnostic> {
+    pub fn several(&self, names: &[String]) -> Result<Vec<Codec>, Diagnostics> {
         match names {
-            [] if self.own.is_empty() => sassure_spec::names().map(|name| self.named(name)).collect(),
-            [] => Ok(self.own.iter().cloned().map(Codec::new).collect()),
+            [] if self.spec.is_none() => sassure_spec::names().map(|name| self.named(name)).collect(),
+            [] => Ok(self.own()?.into_iter().map(codec).collect()),
             _ => {
                 let is_first = |(at, name): &(usize, &String)| {
                     !names[..*at].iter().any(|other| other.eq_ignore_ascii_case(name))
@@ -60,12 +65,16 @@ impl Isas {
             }
         }
     }
+}
 
-    fn listed(&self) -> String {
-        let own = self.own.iter().map(|isa| isa.name.clone());
-        format!(
-            "the ISAs are {}",
-            own.chain(sassure_spec::names().map(str::to_owned)).collect::<Vec<_>>().join(", ")
-        )
-    }
+pub fn codec(isa: Isa) -> Codec {
+    Codec::new(Arc::new(isa))
+}
+
+fn listed(own: &[Isa]) -> String {
+    let own = own.iter().map(|isa| isa.name.clone());
+    format!(
+        "the ISAs are {}",
+        own.chain(sassure_spec::names().map(str::to_owned)).collect::<Vec<_>>().join(", ")
+    )
 }

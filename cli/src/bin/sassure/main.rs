@@ -78,7 +78,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
-    let context = &mut Context { isas: Isas::load(arguments.spec)?, json: arguments.json, out };
+    let context = &mut Context { isas: Isas { spec: arguments.spec }, json: arguments.json, out };
     match arguments.command {
         #[cfg(feature = "z3")]
         Command::Check(command) => command.run(context),
@@ -91,6 +91,21 @@ fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
         Command::View(command) => command.run(context),
         Command::Conform(command) => command.run(context),
         Command::Fuzz(command) => command.run(context),
+    }
+}
+
+/// The `--only` option of the commands that go through a spec.
+#[derive(clap::Args)]
+struct Only {
+    /// Only the forms and theorems whose names contain one of these
+    #[arg(long, value_name = "TEXT,...", value_delimiter = ',')]
+    only: Vec<String>,
+}
+
+impl Only {
+    fn has(&self, name: &str) -> bool {
+        self.only.is_empty()
+            || self.only.iter().any(|part| name.to_lowercase().contains(&part.to_lowercase()))
     }
 }
 
