@@ -21,11 +21,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Real architectures first, oldest first.
     isas.sort_by_key(|isa| (!isa.is_encoded(), isa.name.len(), isa.name.clone()));
 
-    let mut code = String::from("const ELABORATED: &[(&str, &[u8])] = &[\n");
+    let mut code = String::from("const ELABORATED: &[(&[&str], &[u8])] = &[\n");
     for isa in &isas {
         let file = out.join(&isa.name);
         fs::write(&file, postcard::to_stdvec(isa)?)?;
-        writeln!(code, "({:?}, include_bytes!({file:?})),", isa.name)?;
+        writeln!(code, "(&{:?}, include_bytes!({file:?})),", Vec::from_iter(isa.names()))?;
     }
     code.push_str("];\nconst SOURCES: &[(&str, &str)] = &[\n");
     for file in &files {

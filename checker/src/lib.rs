@@ -132,13 +132,13 @@ pub fn discharge<'a, E: From<Diagnostic>>(
     mut report: impl FnMut(&Obligation<'a>, Verdict, Duration) -> Result<(), E>,
 ) -> Result<(), E> {
     solver::check_version().map_err(Diagnostic::new)?;
-    let next = &AtomicUsize::new(0);
+    let (next, answers) = (&AtomicUsize::new(0), &solver::Answers::default());
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for _ in 0..options.threads.get().min(obligations.len()) {
             let sender = sender.clone();
             let work = move || {
-                let mut solver = Solver::new();
+                let mut solver = Solver::new(answers.clone());
                 loop {
                     let (index, start) = (next.fetch_add(1, Relaxed), Instant::now());
                     let Some(obligation) = obligations.get(index) else { break };

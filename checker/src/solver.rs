@@ -1,5 +1,6 @@
 //! The calls to z3.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use num_bigint::BigInt;
@@ -42,7 +43,11 @@ pub struct Solver {
     pub deadline: Instant,
     /// Small bit-vector queries share one solver, since making one costs more than they do.
     shared: Instance,
+    answers: Answers,
 }
+
+/// Answers by the digest of their query. An ISA inherits most of its forms, and so most of its queries.
+pub type Answers = Arc<Mutex<FxHashMap<blake3::Hash, Option<Model>>>>;
 
 struct Instance {
     solver: z3::Solver,
@@ -52,8 +57,8 @@ struct Instance {
 }
 
 impl Solver {
-    pub fn new() -> Solver {
-        Solver { deadline: Instant::now(), shared: Instance::new("QF_BV") }
+    pub fn new(answers: Answers) -> Solver {
+        Solver { deadline: Instant::now(), shared: Instance::new("QF_BV"), answers }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -71,7 +76,20 @@ impl Solver {
 
     /// Values under which the one-bit `goal` is set, or `None` if z3 proves that there are none.
     pub fn satisfy(&mut self, terms: &Terms, goal: Term) -> Result<Option<Model>, Unproved> {
-        let (query, time) = (smt::query(terms, goal), self.time_left());
+        let (query, answers) = (smt::query(terms, goal), self.answers.clone());
+        let (digest, known) = (blake3::hash(query.assertion.as_bytes()), || {
+            answers.lock().unwrap_or_else(PoisonError::into_inner)
+        });
+        if let Some(answer) = known().get(&digest) {
+            return Ok(answer.clone());
+        }
+        let answer = self.ask(terms, &query)?;
+        known().insert(digest, answer.clone());
+        Ok(answer)
+    }
+
+    fn ask(&mut self, terms: &Terms, query: &smt::Query) -> Result<Option<Model>, Unproved> {
+        let time = self.time_left();
         let read = |model: &z3::Model| {
             let value = |&leaf: &Term| {
                 let (width, constant) =

@@ -21,7 +21,7 @@ pub fn random_term(seed: u64) -> (Builder, Term, Model) {
 }
 
 pub fn patient_solver() -> Solver {
-    let mut solver = Solver::new();
+    let mut solver = Solver::new(Default::default());
     solver.deadline = Instant::now() + Duration::from_secs(3600);
     solver
 }

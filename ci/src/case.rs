@@ -27,9 +27,10 @@ pub struct Case {
 impl Case {
     pub fn arbitrary(codec: &Codec, source: &mut Unstructured) -> Result<Case> {
         let mut case = Case::with_state(codec.isa(), source)?;
+        let runnable: Vec<_> = codec.isa().instrs.iter().filter(|instr| !instr.source.is_empty()).collect();
         for _ in 0..source.int_in_range(1..=MOST_INSTRUCTIONS)? {
             // An instruction's forms are many or few whatever its importance, so the instruction is chosen first.
-            let forms = source.choose(&codec.isa().instrs)?.forms.clone();
+            let forms = source.choose(&runnable)?.forms.clone();
             let form = FormId(forms.start + source.choose_index(forms.len())?);
             let drawn = generate::instruction(codec, form, Purpose::Execution, source)?;
             let keeps_anything = source.ratio(1, 16)?;

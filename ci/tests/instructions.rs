@@ -10,7 +10,7 @@ use sassure_semantics::{FaultKind, Launch, Report, Stop};
 /// Runs a listing, with `;` for newlines, on the evaluator and on the simulator, which must agree.
 fn run(isa: &str, text: &str, threads: u32, registers: &[(&str, u64)]) -> (&'static Isa, Report) {
     let codec = builtin_codecs().iter().find(|codec| codec.isa().name == isa).unwrap();
-    let module = listing::assemble(codec, "test", &text.replace(';', "\n")).unwrap().into_module();
+    let module = listing::assemble(codec, "test", &text.replace(';', "\n"), None).unwrap().into_module();
     let module = module.unwrap_or_else(|errors| panic!("{errors}"));
     let decoded = Decoded::new(codec, &module.kernels[0].code).unwrap();
     let program = decoded.entries.into_iter().map(|entry| entry.instruction.unwrap()).collect();

@@ -67,7 +67,7 @@ impl Isa {
     pub fn assemble(&self, text: &str) -> Result<Vec<u8>, Error> {
         let kernel = || -> Result<Code, Diagnostics> {
             let text = sassure_lang::decode_text("listing", text.as_bytes())?;
-            Ok(listing::assemble(&self.0, "listing", &text)?.into_module()?.kernel(None)?.code.clone())
+            Ok(listing::assemble(&self.0, "listing", &text, None)?.into_module()?.kernel(None)?.code.clone())
         };
         match kernel().map_err(Error)? {
             Code::Bytes(bytes) => Ok(bytes),

@@ -1,10 +1,12 @@
 //! The braces that end a line of a listing, with all that the text leaves out: `{stall=6 yield}`.
 
+use std::fmt::Write;
 use std::ops::Range;
 
-use sassure_lang::{Pattern, Role};
+use sassure_lang::Role;
 
-use crate::number::scan_integer;
+use crate::number::{scan_integer, write_integer};
+use crate::print::Layout;
 use crate::{Codec, Instruction, ParseError};
 
 #[derive(Default)]
@@ -16,36 +18,63 @@ pub struct Annotation<'t> {
 }
 
 impl Codec {
-    /// The text, and the annotation that makes it stand for this exact word.
-    pub fn annotated(&self, instruction: &Instruction, offset: u64) -> (String, Option<String>) {
-        let (form, printed) = (self.form(instruction), self.print(instruction, offset, false));
-        let pins = &form.spellings[printed.spelling].pins;
-        let mut notes = Vec::new();
-        for (index, (field, &value)) in form.fields.iter().zip(&instruction.fields).enumerate() {
-            let is_told =
-                printed.shown[index] && field.role != Role::Hidden || pins.contains(&(index, value));
-            match field.width {
-                _ if is_told || value == field.default => {}
-                1 if value == 1 => notes.push(field.name.clone()),
-                ..=4 => notes.push(format!("{}={value}", field.name)),
-                _ => notes.push(format!("{}={value:#x}", field.name)),
-            }
-        }
-        if instruction.residue != Pattern::union(&form.ignored).value {
-            notes.push(format!("residue={:#x}", instruction.residue));
-        }
-        notes.extend(self.illegality(instruction).map(|_| "illegal".to_owned()));
-        // Even empty braces matter where a line without them would get safe scheduling.
-        let is_needed = !notes.is_empty() || form.fields.iter().any(|field| field.assumed.is_some());
-        (printed.text, is_needed.then(|| format!("{{{}}}", notes.join(" "))))
-    }
-
     /// The instruction as one line of a listing.
     pub fn line(&self, instruction: &Instruction, offset: u64) -> String {
-        match self.annotated(instruction, offset) {
-            (text, Some(annotation)) => format!("{text} ; {annotation}"),
-            (text, None) => text,
+        let mut line = String::new();
+        self.write_line(&mut line, instruction, offset, None, 0);
+        line
+    }
+
+    /// Appends the text, its `;`, and from `column` on the annotation that makes it stand for this exact word.
+    /// `label` is a field, and the name to print in its place.
+    pub fn write_line(
+        &self,
+        line: &mut String,
+        instruction: &Instruction,
+        offset: u64,
+        label: Option<(usize, &str)>,
+        column: usize,
+    ) {
+        let (form, start) = (self.form(instruction), line.len());
+        let values = form.terms.evaluate_with(&instruction.fields);
+        let is_illegal = form.legality.iter().any(|rule| values[rule.holds.index()] == 0);
+        let printed = self.print_after(
+            std::mem::take(line),
+            instruction,
+            &values,
+            Layout { offset, label, with_parts: false },
+        );
+        *line = printed.text;
+        line.push_str(" ;");
+        let bare = line.len();
+        line.extend(std::iter::repeat_n(' ', (start + column).saturating_sub(bare)));
+        line.push_str(" {");
+        let (empty, pins) = (line.len(), &form.spellings[printed.spelling].pins);
+        for (index, (field, &value)) in form.fields.iter().zip(&instruction.fields).enumerate() {
+            if value == field.default
+                || printed.shown[index] && field.role != Role::Hidden
+                || pins.contains(&(index, value))
+            {
+                continue;
+            }
+            line.push_str(&field.name);
+            if field.width > 1 || value == 0 {
+                line.push('=');
+                write_integer(line, value.into(), field.width <= 4);
+            }
+            line.push(' ');
         }
+        if instruction.residue != self.shortcuts[instruction.form.0].ignored.value {
+            let _ = write!(line, "residue={:#x} ", instruction.residue);
+        }
+        line.push_str(if is_illegal { "illegal " } else { "" });
+        if line.len() > empty {
+            line.pop();
+        } else if form.fields.iter().all(|field| field.assumed.is_none()) {
+            // Even empty braces matter where a line without them would get safe scheduling.
+            return line.truncate(bare);
+        }
+        line.push('}');
     }
 }
 

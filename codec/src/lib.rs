@@ -18,7 +18,7 @@ pub use failure::ParseError;
 pub use parse::{Parsed, Symbol, Symbols};
 pub use print::{Printed, PrintedPart, normalise};
 use sassure_lang::ir::Behaviour;
-use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
+use sassure_lang::{FieldKind, Form, FormId, Isa, Pattern, Rule};
 pub use stream::{CodeWriter, Slot};
 
 /// A form with a value for each of its fields, and its residue: the bits that it ignores.
@@ -32,13 +32,32 @@ pub struct Instruction {
 pub struct Codec {
     isa: Arc<Isa>,
     dispatch: dispatch::Dispatch,
+    /// By form.
+    shortcuts: Vec<Shortcuts>,
     /// Each spelling's mnemonic up to its first dot, in upper case, and the spellings that have it.
     stems: std::collections::BTreeMap<String, Vec<(FormId, usize)>>,
 }
 
+/// What every decoding would otherwise work out from the form again.
+struct Shortcuts {
+    fixed: Pattern,
+    ignored: Pattern,
+    has_target: bool,
+}
+
 impl Codec {
     pub fn new(isa: Arc<Isa>) -> Codec {
-        Codec { dispatch: dispatch::Dispatch::new(&isa), stems: parse::stems(&isa), isa }
+        let shortcuts = isa.forms.iter().map(|form| Shortcuts {
+            fixed: Pattern::union(&form.fixed),
+            ignored: Pattern::union(&form.ignored),
+            has_target: form.fields.iter().any(|field| field.kind == FieldKind::Relative),
+        });
+        Codec {
+            shortcuts: shortcuts.collect(),
+            dispatch: dispatch::Dispatch::new(&isa),
+            stems: parse::stems(&isa),
+            isa,
+        }
     }
 
     pub fn isa(&self) -> &Isa {
@@ -54,9 +73,14 @@ impl Codec {
         self.dispatch.candidates(word).iter().find_map(|&form| self.decode_as(form, word))
     }
 
+    /// False if the word is sure to have no branch target. It is much quicker than decoding.
+    pub fn may_branch(&self, word: u128) -> bool {
+        self.dispatch.candidates(word).iter().any(|form| self.shortcuts[form.0].has_target)
+    }
+
     pub fn decode_as(&self, id: FormId, word: u128) -> Option<Instruction> {
         let form = &self.isa[id];
-        if !Pattern::union(&form.fixed).matches(word) || word.unbounded_shr(self.isa.word_width(form)) != 0 {
+        if !self.shortcuts[id.0].fixed.matches(word) || word.unbounded_shr(self.isa.word_width(form)) != 0 {
             return None;
         }
         let instruction = self.unpack(id, word);
@@ -68,7 +92,7 @@ impl Codec {
         let form = &self.isa[id];
         let fields =
             form.fields.iter().map(|field| bits::decode_field(&mut bits::Numbers, field, word) as u64);
-        Instruction { form: id, fields: fields.collect(), residue: word & Pattern::union(&form.ignored).mask }
+        Instruction { form: id, fields: fields.collect(), residue: word & self.shortcuts[id.0].ignored.mask }
     }
 
     /// The word, with its share of any bundle's control word above it.
@@ -115,7 +139,9 @@ impl Codec {
 
     /// Whether the spec can execute the instruction, whatever the state.
     pub fn has_semantics(&self, instruction: &Instruction) -> bool {
-        self.specialise(instruction, None).is_ok_and(|behaviour| behaviour.gap().is_none())
+        let is_certain = |behaviour: &Behaviour| behaviour.gap().is_none();
+        self.behaviour(instruction).is_ok_and(is_certain)
+            || self.specialise(instruction, None).is_ok_and(|special| is_certain(&special))
     }
 
     /// The instruction that plays a role, such as `nop` or `exit`.

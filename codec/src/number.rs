@@ -7,7 +7,22 @@ use sassure_lang::ir::FloatFormat;
 
 pub fn write_integer(text: &mut String, value: i128, decimal: bool) {
     let (sign, magnitude) = (if value < 0 { "-" } else { "" }, value.unsigned_abs());
-    let _ = if decimal { write!(text, "{value}") } else { write!(text, "{sign}{magnitude:#x}") };
+    text.push_str(sign);
+    text.push_str(if decimal { "" } else { "0x" });
+    let digit = |digit: u32| char::from_digit(digit, 16).unwrap_or('?');
+    // Nearly every number in a listing is a register or is small, and `write!` costs more than they do.
+    let _ = match (u32::try_from(magnitude), decimal) {
+        (Ok(small), false) => {
+            return text
+                .extend((0..=small.max(1).ilog2() / 4).rev().map(|place| digit(small >> (4 * place) & 15)));
+        }
+        (Ok(small @ ..1000), true) => {
+            let places = [100, 10, 1].into_iter().filter(|&place| place <= small.max(1));
+            return text.extend(places.map(|place| digit(small / place % 10)));
+        }
+        (_, true) => write!(text, "{magnitude}"),
+        (_, false) => write!(text, "{magnitude:x}"),
+    };
 }
 
 /// The integer that starts `text`, and its length. A huge one saturates, and so fits no field.

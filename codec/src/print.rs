@@ -43,22 +43,36 @@ impl Codec {
     }
 
     pub(crate) fn print(&self, instruction: &Instruction, offset: u64, with_parts: bool) -> Printed {
+        let values = self.form(instruction).terms.evaluate_with(&instruction.fields);
+        self.print_after(String::new(), instruction, &values, Layout { offset, label: None, with_parts })
+    }
+
+    /// `values` are those of the form's terms.
+    pub(crate) fn print_after(
+        &self,
+        text: String,
+        instruction: &Instruction,
+        values: &[u128],
+        layout: Layout,
+    ) -> Printed {
         let form = self.form(instruction);
-        let values = form.terms.evaluate_with(&instruction.fields);
         let applies = form.spellings.iter().position(|spelling| values[spelling.when.index()] != 0);
         let spelling = applies.expect("the plain spelling always applies");
-        let printed = Printed {
-            text: String::new(),
-            spelling,
-            shown: vec![false; form.fields.len()],
-            parts: Vec::new(),
-        };
-        let depth = with_parts.then_some(0);
+        let printed = Printed { text, spelling, shown: vec![false; form.fields.len()], parts: Vec::new() };
+        let depth = layout.with_parts.then_some(0);
         let mut printer =
-            Printer { isa: &self.isa, form, fields: &instruction.fields, values, offset, printed, depth };
+            Printer { isa: &self.isa, form, fields: &instruction.fields, values, layout, printed, depth };
         printer.write(&form.spellings[spelling].syntax);
         printer.printed
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub offset: u64,
+    /// A field, and the name to print in its place.
+    pub label: Option<(usize, &'a str)>,
+    pub with_parts: bool,
 }
 
 /// Text in the shape in which two are compared: a space counts only between two words.
@@ -93,8 +107,8 @@ struct Printer<'a> {
     isa: &'a Isa,
     form: &'a Form,
     fields: &'a [u64],
-    values: Vec<u128>,
-    offset: u64,
+    values: &'a [u128],
+    layout: Layout<'a>,
     printed: Printed,
     /// `None` if parts are not wanted.
     depth: Option<usize>,
@@ -151,13 +165,22 @@ impl Printer<'_> {
         let (signed, decimal) = (sign_extend(value.into(), field.width), radix == Radix::Decimal);
         self.printed.shown[index] = !matches!(field.kind, FieldKind::Float(format) if is_nan(format, value));
         match field.kind {
+            _ if let Some((_, name)) = self.layout.label.filter(|(field, _)| *field == index) => {
+                text.push_str(name)
+            }
             FieldKind::Enum(id) => {
                 text.push_str(self.isa[id].variant(value).map_or("?", |variant| &variant.spelling))
             }
-            FieldKind::Register(file) => text.push_str(&self.isa[file].register_name(value)),
+            FieldKind::Register(file) => match (&self.isa[file].wired, &self.isa[file].prefix) {
+                (Some(wired), _) if wired.number == value => text.push_str(&wired.name),
+                (_, prefix) => {
+                    text.push_str(prefix.as_deref().unwrap_or_default());
+                    write_integer(text, value.into(), true);
+                }
+            },
             FieldKind::Float(format) => text.push_str(&float_text(format, value)),
             FieldKind::Relative => {
-                write_integer(text, i128::from(self.offset + self.form.stride()) + signed, decimal)
+                write_integer(text, i128::from(self.layout.offset + self.form.stride()) + signed, decimal)
             }
             FieldKind::Signed if radix != Radix::Unsigned => write_integer(text, signed, decimal),
             FieldKind::Flag | FieldKind::Signed | FieldKind::Unsigned => {

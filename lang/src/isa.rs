@@ -32,6 +32,17 @@ impl Isa {
         !self.lengths.is_empty()
     }
 
+    /// Whether this is its name or a sibling's, with or without a letter for a variant, as in `sm_90a`.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.names().any(|own| is_name_for(name, own))
+    }
+
+    /// Its own name, and those in `role siblings`: ISAs that are read as this one.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.name)
+            .chain(self.roles.get("siblings").into_iter().flat_map(|names| names.split_whitespace()))
+    }
+
     pub fn form_ids(&self) -> impl Iterator<Item = FormId> + use<> {
         (0..self.forms.len()).map(FormId)
     }
@@ -40,6 +51,12 @@ impl Isa {
     pub fn word_width(&self, form: &Form) -> u32 {
         form.length + self.bundle.map_or(0, |bundle| bundle.control_bits)
     }
+}
+
+/// Whether `name` is `own`, in any letter case, or a variant of it.
+pub fn is_name_for(name: &str, own: &str) -> bool {
+    let plain = name.strip_suffix(['a', 'f']).filter(|plain| plain.ends_with(|c: char| c.is_ascii_digit()));
+    own.eq_ignore_ascii_case(name) || plain.is_some_and(|plain| own.eq_ignore_ascii_case(plain))
 }
 
 macro_rules! index_type {

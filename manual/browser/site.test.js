@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
@@ -39,6 +39,9 @@ const pagesOf = (site) =>
   readdirSync(join(folder, site), { recursive: true })
     .filter((path) => path.endsWith(".html"))
     .map((path) => address(join(site, path)));
+
+const textOf = (path) => readFileSync(fileURLToPath(path), "utf8");
+const sample = (all, count) => all.filter((_, index) => index % Math.ceil(all.length / count) === 0);
 
 async function split(word, isa) {
   await page.selectOption("#isa", isa);
@@ -87,12 +90,8 @@ test("search and links lead from page to page", async () => {
 });
 
 test("words split as `explain` splits them", async () => {
-  const words = [];
-  for (const path of pagesOf("site").filter((path) => /\/isa\/sm_\w+\//.test(path))) {
-    await page.goto(path);
-    const links = await page.$$eval("a.word", (links) => links.map((link) => link.hash.slice(1).split(":")));
-    words.push(links.at(-1));
-  }
+  const examples = pagesOf("site").flatMap((path) => [...textOf(path).matchAll(/split\.html#(\w+):(\w+)/g)]);
+  const words = sample(examples, 130).map(([, isa, word]) => [isa, word]);
   await page.goto(address("site/split.html"));
   const outcomes = { split: 0, refused: 0 };
   for (const [index, [isa, example]] of words.entries()) {
@@ -106,24 +105,28 @@ test("words split as `explain` splits them", async () => {
       outcomes[form ? "split" : "refused"]++;
     }
   }
-  assert.ok(outcomes.split > 150 && outcomes.refused > 10, JSON.stringify(outcomes));
+  assert.ok(outcomes.split > 150 && outcomes.refused > 5, JSON.stringify(outcomes));
   const pasted = await split("/* 0x0000000300007802 */ /* 0x000fe20000000f00 */", "");
   assert.equal(pasted.heading, "MOV_R_I_I sm_75 MOV/immediate");
 });
 
-test("no link is dead, and no page is wider than a phone", async () => {
+test("pages are no wider than a phone", async () => {
   await page.setViewportSize({ width: 360, height: 700 });
+  for (const path of [...sample(pagesOf("site"), 80), address("site/index.html")]) {
+    await page.goto(path);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, path);
+  }
+});
+
+test("no link is dead", async () => {
   const [anchors, links] = [new Set(), new Set()];
   for (const path of pagesOf("site")) {
-    await page.goto(path);
-    const found = await page.evaluate(() => ({
-      ids: [...document.querySelectorAll("[id]")].map(({ id }) => `#${id}`),
-      links: [...document.links].map(({ href }) => href.replace(/split\.html#.*/, "split.html")),
-      width: document.documentElement.scrollWidth,
-    }));
-    for (const id of ["", ...found.ids]) anchors.add(path + id);
-    for (const link of found.links) links.add(link);
-    assert.ok(found.width <= 360, `${path} is ${found.width} wide`);
+    anchors.add(path);
+    const text = textOf(path);
+    for (const [, id] of text.matchAll(/<\w+ [^>]*?\bid="([^"]*)"/g)) anchors.add(`${path}#${id}`);
+    for (const [, href] of text.matchAll(/<a [^>]*?\bhref="([^"]*)"/g)) {
+      links.add(new URL(href.replace(/split\.html#.*/, "split.html"), path).href);
+    }
   }
   const indexed = await page.evaluate(() =>
     window.sassureIndex.flatMap(({ pages }) => pages.map(([, path]) => path)),

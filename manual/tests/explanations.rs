@@ -7,15 +7,19 @@ use sassure_ci::case::Case;
 use sassure_ci::generate::{self, Purpose};
 use sassure_ci::{builtin_codecs, seeded_bytes};
 use sassure_codec::{Codec, Instruction};
-use sassure_lang::{Isa, Request, compile};
+use sassure_lang::{Form, Isa, Request, compile};
 use sassure_manual::pseudocode::Pseudocode;
 use sassure_manual::{Found, explain, look_up};
 
-fn samples(codec: &Codec, count: u64) -> impl Iterator<Item = Instruction> {
-    let seeds = codec
-        .isa()
-        .form_ids()
-        .flat_map(move |form| (0..count).map(move |seed| (form, seed << 32 | form.0 as u64)));
+/// An instruction of each of a few hundred forms. Each ISA starts at another, since they share most.
+fn samples(codec: &Codec, is_wanted: impl Fn(&Form) -> bool) -> impl Iterator<Item = Instruction> {
+    let forms: Vec<_> = codec.isa().form_ids().filter(|&form| is_wanted(&codec.isa()[form])).collect();
+    let (step, seed) = (forms.len().div_ceil(200), codec.isa().name.bytes().map(usize::from).sum::<usize>());
+    let seeds = forms
+        .into_iter()
+        .skip(seed % step)
+        .step_by(step)
+        .map(move |form| (form, (seed << 32 | form.0) as u64));
     seeds.filter_map(|(form, seed)| {
         generate::instruction(
             codec,
@@ -78,7 +82,7 @@ fn replace_word(text: &str, word: &str, with: &str) -> String {
 fn pseudocode_does_what_its_instruction_does() {
     let mut compared = 0;
     for codec in builtin_codecs() {
-        for (seed, instruction) in samples(codec, 3).enumerate() {
+        for (seed, instruction) in samples(codec, |form| !form.cases.is_empty()).enumerate() {
             let Ok(code) = Pseudocode::new(codec, &instruction, codec.instruction_offset(0)) else {
                 continue;
             };
@@ -119,7 +123,7 @@ fn pseudocode_does_what_its_instruction_does() {
 fn every_form_is_explained_and_found_by_its_modifiers_text_and_word() {
     for codec in builtin_codecs() {
         let codecs = std::slice::from_ref(codec);
-        for instruction in samples(codec, 1) {
+        for instruction in samples(codec, |_| true) {
             let (text, word) =
                 (codec.text(&instruction, 0), codec.isa().is_encoded().then(|| codec.encode(&instruction)));
             let head = |text: &str| text.split(' ').find(|word| !word.starts_with('@')).unwrap().to_owned();

@@ -1,7 +1,8 @@
-//! Containers to kernels: cubins, listings and PTX modules.
+//! Containers to kernels: fatbins and host files, cubins, listings and PTX modules.
 //!
 //! This crate knows file formats, and nothing of what an instruction does.
 
+pub mod container;
 pub mod cubin;
 mod decoded;
 mod lines;
@@ -72,6 +73,10 @@ pub enum Code {
     Instructions(Vec<Instruction>),
 }
 
+impl Kernel {
+    const UNLINKED: &str = "it has relocations, which are not applied";
+}
+
 impl Default for Code {
     fn default() -> Code {
         Code::Bytes(Vec::new())
@@ -102,4 +107,9 @@ impl Module {
             }),
         }
     }
+}
+
+/// The C++ name that a kernel's name stands for, if it is a mangled one.
+pub fn demangled(name: &str) -> Option<String> {
+    name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())?
 }

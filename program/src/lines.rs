@@ -11,28 +11,42 @@ pub struct Source<'t> {
 }
 
 impl<'t> Source<'t> {
-    /// Comments are `/* */`, and `//` or a leading `#` to the end of the line.
+    /// Comments are `/* */`, `(* *)`, and `//` or a leading `#` to the end of the line.
     pub fn new(path: &'t str, original: &'t str) -> Result<Self, Diagnostic> {
         let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         let mut source = Source { path, original, text: String::with_capacity(original.len()), line_starts };
-        let (mut rest, mut starts_line) = (original, true);
-        while let Some(first) = rest.chars().next() {
-            let comment = if rest.starts_with("//") || first == '#' && starts_line {
+        let mut rest = original;
+        while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'/' | b'#' | b'(')) {
+            source.text.push_str(&rest[..at]);
+            rest = &rest[at..];
+            let starts_line = || {
+                source
+                    .text
+                    .bytes()
+                    .rev()
+                    .find(|byte| !matches!(byte, b' ' | b'\t'))
+                    .is_none_or(|byte| byte == b'\n')
+            };
+            let closing =
+                [("/*", "*/"), ("(*", "*)")].into_iter().find(|(opening, _)| rest.starts_with(opening));
+            let comment = if rest.starts_with("//") || rest.starts_with('#') && starts_line() {
                 rest.find('\n').unwrap_or(rest.len())
-            } else if let Some(inside) = rest.strip_prefix("/*") {
-                let at = original.len() - rest.len();
-                let unclosed = || Diagnostic::new("this comment never ends").at(source.place_at(at, 2));
-                inside.find("*/").ok_or_else(unclosed)? + "/**/".len()
+            } else if let Some((opening, closing)) = closing {
+                let unclosed = || {
+                    Diagnostic::new("this comment never ends")
+                        .at(source.place_at(original.len() - rest.len(), 2))
+                };
+                opening.len() + rest[opening.len()..].find(closing).ok_or_else(unclosed)? + closing.len()
             } else {
-                source.text.push(first);
-                starts_line = first == '\n' || starts_line && first.is_whitespace();
-                rest = &rest[first.len_utf8()..];
+                source.text.push_str(&rest[..1]);
+                rest = &rest[1..];
                 continue;
             };
             source.text.extend(rest[..comment].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
             rest = &rest[comment..];
         }
+        source.text.push_str(rest);
         Ok(source)
     }
 

@@ -1,15 +1,15 @@
 //! The built-in ISAs, elaborated at build time from the files in `isa/`.
 
-use sassure_lang::{Isa, Library};
+use sassure_lang::{Isa, Library, is_name_for};
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ELABORATED.iter().map(|(name, _)| *name)
+    ELABORATED.iter().map(|(names, _)| names[0])
 }
 
 pub fn builtin(name: &str) -> Option<Isa> {
-    let (_, bytes) = ELABORATED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+    let (_, bytes) = ELABORATED.iter().find(|(names, _)| names.iter().any(|own| is_name_for(name, own)))?;
     Some(postcard::from_bytes(bytes).expect("the build wrote this with the same types"))
 }
 

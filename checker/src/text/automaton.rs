@@ -1,5 +1,6 @@
 //! A form's syntax as an acyclic automaton, whose paths are the token sequences that it can print.
 
+use rustc_hash::FxHashSet;
 use sassure_lang::ir::{FloatFormat, Term};
 use sassure_lang::{FieldKind, Form, Isa, Radix, Syntax};
 
@@ -56,6 +57,29 @@ impl Automaton {
             .collect();
         let start = builder.add(State::Choice(ways));
         Automaton { states: builder.states, start }
+    }
+
+    /// The first few tokens of every path, with `#` for any number. `None` if there are too many.
+    pub fn starts(&self) -> Option<FxHashSet<String>> {
+        const TOKENS: usize = 8;
+        const MOST_STEPS: usize = 50_000;
+        let (mut pending, mut starts) = (vec![(self.start, String::new())], FxHashSet::default());
+        for _ in 0..MOST_STEPS {
+            let Some((state, start)) = pending.pop() else { return Some(starts) };
+            match &self.states[state] {
+                State::Choice(ways) if start.chars().count() < TOKENS => {
+                    pending.extend(ways.iter().map(|(.., next)| (*next, start.clone())))
+                }
+                State::Tokens(ways) if start.chars().count() < TOKENS => {
+                    let letter = |token: Token| if let Token::Char(letter) = token { letter } else { '#' };
+                    pending.extend(
+                        ways.iter().map(|&(token, next)| (next, format!("{start}{}", letter(token)))),
+                    );
+                }
+                _ => _ = starts.insert(start),
+            }
+        }
+        None
     }
 }
 

@@ -3,6 +3,8 @@
 
 mod automaton;
 
+use std::collections::BTreeSet;
+
 use automaton::{Automaton, Integer, State, StateId, Test, Token};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_codec::{Codec, normalise};
@@ -17,17 +19,39 @@ use crate::verdict::{Counterexample, Proof};
 const NUMBER_WIDTH: u32 = 66;
 const OFFSET_WIDTH: u32 = 48;
 
-pub struct Texts(Vec<Automaton>);
+pub struct Texts {
+    automata: Vec<Automaton>,
+    /// For each form, how its texts can start; `None` if in too many ways.
+    starts: Vec<Option<FxHashSet<String>>>,
+    by_start: FxHashMap<Option<String>, Vec<FormId>>,
+}
 
 impl Texts {
     pub fn new(isa: &Isa) -> Texts {
-        Texts(isa.forms.iter().map(|form| Automaton::new(isa, form)).collect())
+        let automata: Vec<Automaton> = isa.forms.iter().map(|form| Automaton::new(isa, form)).collect();
+        let (starts, mut by_start): (Vec<_>, FxHashMap<_, Vec<_>>) =
+            (automata.iter().map(Automaton::starts).collect(), Default::default());
+        for (id, own) in isa.form_ids().zip(&starts) {
+            let keys: Vec<Option<String>> =
+                own.as_ref().map_or(vec![None], |own| own.iter().cloned().map(Some).collect());
+            keys.into_iter().for_each(|key| by_start.entry(key).or_default().push(id));
+        }
+        Texts { automata, starts, by_start }
     }
 
-    pub fn distinct(&self, codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
+    /// The forms whose texts can start as one of this form's does.
+    fn rivals(&self, id: FormId) -> BTreeSet<FormId> {
+        let Some(starts) = &self.starts[id.0] else { return (0..self.automata.len()).map(FormId).collect() };
+        let keys = starts.iter().cloned().map(Some).chain([None]);
+        keys.filter_map(|key| self.by_start.get(&key)).flatten().copied().collect()
+    }
+
+    pub fn distinct(&self, codec: &Codec, own: FormId, solver: &mut Solver) -> Proof {
         let isa = codec.isa();
-        for other in isa.form_ids() {
-            let automata = [&self.0[id.0], &self.0[other.0]];
+        for rival in self.rivals(own) {
+            // In one order, so that both forms of a pair ask the same question.
+            let (id, other) = (own.min(rival), own.max(rival));
+            let automata = [&self.automata[id.0], &self.automata[other.0]];
             if !could_meet(automata) {
                 continue;
             }

@@ -98,8 +98,9 @@ fn damaged_containers_do_not_panic() {
         refused += usize::from(sassure_program::cubin::read(&damage(cubin.clone())).is_err());
         let text = String::from_utf8_lossy(&damage(ptx.clone())).into_owned();
         refused += usize::from(sassure_program::ptx::read(codec, "damaged", &text).is_err());
-        refused +=
-            usize::from(seed < 100 && sassure_program::listing::assemble(codec, "damaged", &text).is_err());
+        refused += usize::from(
+            seed < 100 && sassure_program::listing::assemble(codec, "damaged", &text, None).is_err(),
+        );
     }
     assert!(refused > 300);
 }

@@ -1,15 +1,19 @@
 //! A listing to a module.
 
-use std::collections::HashMap;
+use std::ops::Range;
 
-use sassure_codec::{CodeWriter, Codec, Instruction, Slot, Symbol};
+use base64::prelude::{BASE64_URL_SAFE, Engine};
+use sassure_codec::{Codec, Slot};
 use sassure_lang::{Diagnostic, Diagnostics, did_you_mean};
 
-use super::VERSION;
+use super::code::{Assembler, Body, Statement};
+use super::foreign::{self, Foreign};
+use super::{Labels, VERSION};
+use crate::container::{MAX_CUBIN_BYTES, unpack_lz4};
 use crate::lines::{Source, number, split_label};
-use crate::{BANK_BYTES, BANKS, Banks, Code, Extent, Kernel, Module, Variable};
+use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable, cubin};
 
-const DIRECTIVES: [&str; 11] = [
+const DIRECTIVES: [&str; 14] = [
     ".listing",
     ".isa",
     ".kernel",
@@ -21,6 +25,9 @@ const DIRECTIVES: [&str; 11] = [
     ".bytes",
     ".variable",
     ".word",
+    ".module",
+    ".container",
+    ".packed",
 ];
 const MAX_MEMORY_BYTES: u64 = 1 << 24;
 
@@ -29,6 +36,11 @@ pub struct Assembly {
     pub module: Module,
     /// Every instruction, and every other line that has an error, in order.
     pub lines: Vec<Assembled>,
+    pub warnings: Vec<String>,
+    /// For each kernel.
+    labels: Vec<Labels>,
+    /// The size of the cubin that the code came from, and that cubin as packed text.
+    container: Option<(u64, String)>,
 }
 
 pub struct Assembled {
@@ -37,37 +49,112 @@ pub struct Assembled {
 }
 
 impl Assembly {
+    pub fn errors(&self) -> Result<(), Diagnostics> {
+        let errors = Diagnostics(self.lines.iter().filter_map(|line| line.outcome.clone().err()).collect());
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+
     pub fn into_module(self) -> Result<Module, Diagnostics> {
-        let errors = Diagnostics(self.lines.into_iter().filter_map(|line| line.outcome.err()).collect());
-        if errors.is_empty() { Ok(self.module) } else { Err(errors) }
+        self.errors().map(|()| self.module)
+    }
+
+    /// The cubin of a listing with no errors, and warnings of what an edit left out of step.
+    pub fn cubin(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
+        let help = "`disasm` writes one at the end of a cubin's listing; for bare code, add --raw";
+        let (size, packed) = self.container.as_ref().ok_or_else(|| {
+            Diagnostic::new("it has no `.container` to put the code in").help(help.to_owned())
+        })?;
+        let hollow = BASE64_URL_SAFE
+            .decode(packed)
+            .map_err(|error| error.to_string())
+            .and_then(|block| unpack_lz4(&block, *size));
+        let hollow =
+            hollow.map_err(|cause| Diagnostic::new(format!("its `.container` is damaged: {cause}")))?;
+        if !codec.isa().is_encoded() {
+            return Err(Diagnostic::new(format!("{} has no binary encoding", codec.isa().name)));
+        }
+        cubin::rebuild(codec, &hollow, &self.module, &self.labels).map_err(Diagnostic::new)
     }
 }
 
-/// The ISA that the listing names with `.isa`.
-pub fn declared_isa(path: &str, text: &str) -> Result<Option<String>, Diagnostic> {
-    let source = Source::new(path, text)?;
-    let mut directives = source.text.lines().map(|line| split_directive(line.trim()));
-    Ok(directives.find(|(name, _)| name.eq_ignore_ascii_case(".isa")).map(|(_, isa)| isa.to_owned()))
+/// The stretch of a listing that one cubin gave.
+#[derive(Default)]
+pub struct Part {
+    pub isa: Option<String>,
+    pub kernels: Vec<String>,
+    /// Counted from 0.
+    lines: Range<usize>,
 }
 
-pub fn assemble(codec: &Codec, path: &str, text: &str) -> Result<Assembly, Diagnostic> {
-    let source = Source::new(path, text)?;
+/// A new part starts at each `.listing`, and at each `code for` of `cuobjdump`. There is at least one.
+pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
+    let (source, mut parts, mut part) = (Source::new(path, text)?, Vec::new(), Part::default());
+    for (index, line) in source.text.lines().map(str::trim).enumerate() {
+        let (name, operands) = split_directive(line);
+        if (name.eq_ignore_ascii_case(".listing") || line.starts_with("code for ")) && part.isa.is_some() {
+            parts.push(std::mem::replace(&mut part, Part { lines: index..index, ..Part::default() }));
+        }
+        part.lines.end = index + 1;
+        match foreign::recognise(line) {
+            Some(Foreign::Isa(isa)) => _ = part.isa.get_or_insert(isa),
+            Some(Foreign::Kernel(kernel)) => part.kernels.push(kernel.to_owned()),
+            _ if name.eq_ignore_ascii_case(".isa") => _ = part.isa.get_or_insert(operands.to_owned()),
+            _ if name.eq_ignore_ascii_case(".kernel") => part.kernels.push(operands.to_owned()),
+            _ => {}
+        }
+    }
+    parts.push(part);
+    Ok(parts)
+}
+
+/// Assembles one part, or the whole text.
+pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> Result<Assembly, Diagnostic> {
+    let source = &Source::new(path, text)?;
     let module = Module { isa: codec.isa().name.clone(), ..Module::default() };
-    let assembly = Assembly { module, lines: Vec::new() };
-    let mut reader = Reader { codec, source: &source, assembly, bodies: Vec::new(), filling: None };
-    source.text.lines().for_each(|line| reader.line(line.trim()));
-    for (index, body) in std::mem::take(&mut reader.bodies).iter().enumerate() {
-        reader.assembly.module.kernels[index].code = reader.code(body).map_err(Diagnostic::new)?;
+    let assembly =
+        Assembly { module, lines: Vec::new(), warnings: Vec::new(), labels: Vec::new(), container: None };
+    let mut reader = Reader {
+        codec,
+        source,
+        assembly,
+        bodies: Vec::new(),
+        filling: None,
+        scope: Scope::Module,
+        skipped: Vec::new(),
+    };
+    let lines = part.map_or(0..usize::MAX, |part| part.lines.clone());
+    source
+        .text
+        .lines()
+        .zip(text.lines())
+        .take(lines.end)
+        .skip(lines.start)
+        .for_each(|(line, original)| reader.line(line.trim(), original));
+    let Reader { mut assembly, bodies, skipped, .. } = reader;
+    if !skipped.is_empty() {
+        assembly
+            .warnings
+            .push(format!("only code is assembled, and not these sections: {}", skipped.join(" ")));
     }
-    reader.assembly.lines.sort_by_key(|line| line.line);
-    Ok(reader.assembly)
+    for (kernel, body) in assembly.module.kernels.iter_mut().zip(&bodies) {
+        let mut assembler =
+            Assembler { codec, source, lines: &mut assembly.lines, warnings: &mut assembly.warnings };
+        let (code, labels) = assembler.code(body).map_err(Diagnostic::new)?;
+        kernel.code = code;
+        assembly.labels.push(labels);
+    }
+    assembly.lines.sort_by_key(|line| line.line);
+    assembly.warnings.dedup();
+    Ok(assembly)
 }
 
-#[derive(Clone, Copy)]
-enum Statement<'t> {
-    Label(&'t str),
-    Instruction(&'t str),
-    Word(&'t str),
+/// What the lines at hand belong to.
+#[derive(PartialEq)]
+enum Scope {
+    Module,
+    Kernel,
+    /// A section of `nvdisasm`'s that is not code.
+    Data,
 }
 
 struct Reader<'t> {
@@ -75,9 +162,11 @@ struct Reader<'t> {
     source: &'t Source<'t>,
     assembly: Assembly,
     /// One for each kernel.
-    bodies: Vec<Vec<Statement<'t>>>,
+    bodies: Vec<Body<'t>>,
     /// The bank that `.bytes` fills, and how far it has got.
     filling: Option<(u32, usize)>,
+    scope: Scope,
+    skipped: Vec<&'t str>,
 }
 
 fn split_directive(line: &str) -> (&str, &str) {
@@ -86,45 +175,83 @@ fn split_directive(line: &str) -> (&str, &str) {
 }
 
 impl<'t> Reader<'t> {
-    fn line(&mut self, mut line: &'t str) {
-        while let Some((label, rest)) = split_label(line) {
-            self.push(Statement::Label(label));
+    fn line(&mut self, line: &'t str, original: &str) {
+        let outcome = match foreign::recognise(line) {
+            Some(Foreign::Banner) => Ok(()),
+            Some(Foreign::Isa(isa)) => self.check_isa(&isa, line),
+            Some(Foreign::Kernel(name)) => self.start_kernel(name),
+            Some(Foreign::Data(name)) => {
+                self.scope = Scope::Data;
+                self.skipped.push(name);
+                Ok(())
+            }
+            None if self.scope == Scope::Data => Ok(()),
+            None => self.statement(line),
+        };
+        if let Err(error) = outcome {
+            self.assembly.lines.push(Assembled { line: self.source.line_of(line), outcome: Err(error) });
+        }
+        for word in foreign::commented_words(original) {
+            self.body().commented.extend(word.to_le_bytes());
+        }
+    }
+
+    fn statement(&mut self, mut line: &'t str) -> Result<(), Diagnostic> {
+        line = foreign::unbraced(line);
+        while let Some((label, rest)) =
+            split_label(line).filter(|_| matches!(foreign::split_control(line), Ok((None, _))))
+        {
+            self.body().statements.push(Statement::Label(label, !rest.is_empty()));
             line = rest;
         }
         if line.starts_with('.') {
-            if let Err(error) = self.directive(line) {
-                self.report(line, Err(error));
-            }
-        } else if !line.is_empty() {
-            self.push(Statement::Instruction(line));
+            return self.directive(line);
         }
+        if !line.is_empty() {
+            self.body().statements.push(Statement::Instruction(line));
+        }
+        Ok(())
     }
 
-    fn report(&mut self, part: &str, outcome: Result<Slot, Diagnostic>) {
-        self.assembly.lines.push(Assembled { line: self.source.line_of(part), outcome });
-    }
-
-    fn push(&mut self, statement: Statement<'t>) {
+    fn body(&mut self) -> &mut Body<'t> {
         self.kernel();
-        self.bodies.last_mut().expect("there is a kernel").push(statement);
+        self.bodies.last_mut().expect("there is a kernel")
     }
 
     fn kernel(&mut self) -> &mut Kernel {
         if self.bodies.is_empty() {
-            self.start_kernel(Module::UNNAMED);
+            self.add_kernel(Module::UNNAMED);
         }
         self.assembly.module.kernels.last_mut().expect("there is a kernel")
     }
 
-    fn start_kernel(&mut self, name: &str) {
+    fn start_kernel(&mut self, name: &str) -> Result<(), Diagnostic> {
+        self.add_kernel(name);
+        if name.is_empty() { Err(self.source.error(name, "a kernel needs a name")) } else { Ok(()) }
+    }
+
+    fn add_kernel(&mut self, name: &str) {
         self.assembly.module.kernels.push(Kernel { name: name.to_owned(), ..Kernel::default() });
-        self.bodies.push(Vec::new());
-        self.filling = None;
+        self.bodies.push(Body::default());
+        (self.filling, self.scope) = (None, Scope::Kernel);
     }
 
     fn banks(&mut self) -> &mut Banks {
         let module = &mut self.assembly.module;
-        module.kernels.last_mut().map_or(&mut module.constants, |kernel| &mut kernel.constants)
+        module
+            .kernels
+            .last_mut()
+            .filter(|_| self.scope == Scope::Kernel)
+            .map_or(&mut module.constants, |kernel| &mut kernel.constants)
+    }
+
+    fn check_isa(&self, name: &str, part: &str) -> Result<(), Diagnostic> {
+        let isa = self.codec.isa();
+        if isa.answers_to(name) {
+            Ok(())
+        } else {
+            Err(self.source.error(part, format!("this listing is being read as {}", isa.name)))
+        }
     }
 
     fn directive(&mut self, line: &'t str) -> Result<(), Diagnostic> {
@@ -135,10 +262,19 @@ impl<'t> Reader<'t> {
         match name.to_ascii_lowercase().as_str() {
             ".listing" if number(operands) == Some(VERSION.into()) => {}
             ".listing" => return wrong(format!("this sassure reads listings of version {VERSION}")),
-            ".isa" if operands.eq_ignore_ascii_case(&self.assembly.module.isa) => {}
-            ".isa" => return wrong(format!("this listing is being read as {}", self.assembly.module.isa)),
-            ".kernel" if operands.is_empty() => return wrong("a kernel needs a name".to_owned()),
-            ".kernel" => self.start_kernel(operands),
+            ".isa" => self.check_isa(operands, operands)?,
+            ".kernel" => self.start_kernel(operands)?,
+            ".module" => (self.filling, self.scope) = (None, Scope::Module),
+            ".container" => {
+                let [size] = self.numbers(operands, [("size", MAX_CUBIN_BYTES)])?;
+                if self.assembly.container.replace((size, String::new())).is_some() {
+                    return wrong("there is already a container".to_owned());
+                }
+            }
+            ".packed" => match &mut self.assembly.container {
+                Some((_, packed)) => packed.push_str(operands),
+                None => return wrong("`.packed` follows `.container`".to_owned()),
+            },
             ".parameter" => {
                 let [offset, size] =
                     self.numbers(operands, [("offset", BANK_BYTES), ("size", BANK_BYTES)])?;
@@ -148,7 +284,7 @@ impl<'t> Reader<'t> {
                 [self.kernel().shared_bytes] = self.numbers(operands, [("size", MAX_MEMORY_BYTES)])?
             }
             ".local" => [self.kernel().local_bytes] = self.numbers(operands, [("size", MAX_MEMORY_BYTES)])?,
-            ".unlinked" => self.kernel().obstacle = Some("its relocations are not applied".to_owned()),
+            ".unlinked" => self.kernel().obstacle = Some(Kernel::UNLINKED.to_owned()),
             ".constant" => {
                 let [bank, size] = self.numbers(operands, [("bank", last_bank), ("size", BANK_BYTES)])?;
                 if bank == 0 || self.banks().insert(bank as u32, vec![0; size as usize]).is_some() {
@@ -164,7 +300,7 @@ impl<'t> Reader<'t> {
                 let (name, extent) = (name.trim().to_owned(), Extent { offset, size });
                 self.assembly.module.variables.push(Variable { name, bank: bank as u32, extent });
             }
-            ".word" => self.push(Statement::Word(operands)),
+            ".word" => self.body().statements.push(Statement::Word(operands)),
             _ => {
                 let help =
                     did_you_mean(name, DIRECTIVES).unwrap_or(format!("there are {}", DIRECTIVES.join(" ")));
@@ -205,74 +341,5 @@ impl<'t> Reader<'t> {
         room.ok_or_else(|| source.error(operands, "these bytes overflow the bank"))?.copy_from_slice(&bytes);
         self.filling = Some((bank, start + bytes.len()));
         Ok(())
-    }
-
-    fn code(&mut self, body: &[Statement<'t>]) -> Result<Code, String> {
-        let (codec, source, labels) = (self.codec, self.source, self.labels(body));
-        let (mut writer, mut instructions) = (CodeWriter::new(codec), Vec::new());
-        for &statement in body {
-            let offset =
-                if codec.isa().is_encoded() { writer.next_offset() } else { instructions.len() as u64 };
-            let (text, word) = match statement {
-                Statement::Label(_) => continue,
-                Statement::Word(text) => {
-                    (text, number(text).ok_or_else(|| source.error(text, "expected a word in hex")))
-                }
-                Statement::Instruction(text) => {
-                    match self.parse(text, offset, |name| labels.get(name).copied()) {
-                        Ok(instruction) if !codec.isa().is_encoded() => {
-                            instructions.push(instruction);
-                            continue;
-                        }
-                        parsed => (text, parsed.map(|instruction| codec.encode(&instruction))),
-                    }
-                }
-            };
-            let slot = word.and_then(|word| writer.push(word).map_err(|why| source.error(text, why)));
-            // A bad line keeps its place, so that the lines after it are reported as they would be.
-            if slot.is_err() && codec.isa().is_encoded() {
-                writer.push(0)?;
-            }
-            self.report(text, slot);
-        }
-        Ok(if codec.isa().is_encoded() {
-            Code::Bytes(writer.finish()?)
-        } else {
-            Code::Instructions(instructions)
-        })
-    }
-
-    /// A label at the start of a bundle names its control word, as the compiler's do.
-    fn labels(&mut self, body: &[Statement<'t>]) -> HashMap<&'t str, u64> {
-        let (codec, mut labels, mut end) = (self.codec, HashMap::new(), 0);
-        let stride_of = |word: u128| u64::from(codec.length_of(word) / 8).max(1);
-        for &statement in body {
-            let offset = codec.instruction_offset(end);
-            match statement {
-                Statement::Label(name) => {
-                    if labels.insert(name, end).is_some() {
-                        self.report(name, Err(self.source.error(name, "this label is already defined")));
-                    }
-                }
-                Statement::Word(text) => end = offset + stride_of(number(text).unwrap_or(0)),
-                Statement::Instruction(_) if codec.isa().lengths.len() < 2 => end = offset + stride_of(0),
-                Statement::Instruction(text) => {
-                    let parsed = self.parse(text, offset, |_| Some(offset));
-                    end =
-                        offset + parsed.map_or(stride_of(0), |instruction| codec.form(&instruction).stride());
-                }
-            }
-        }
-        labels
-    }
-
-    fn parse(
-        &self,
-        text: &str,
-        offset: u64,
-        label: impl Fn(&str) -> Option<u64>,
-    ) -> Result<Instruction, Diagnostic> {
-        let parsed = self.codec.parse(text, offset, &|name| label(name).map(Symbol::Offset));
-        parsed.map(|parsed| parsed.instruction).map_err(|error| error.at(&self.source.place(text)))
     }
 }

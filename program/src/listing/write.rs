@@ -1,62 +1,243 @@
-//! A module to a listing.
+//! A module to a listing: the code first, and what else the container holds after it.
 
-use std::io::{Result, Write};
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::io::{self, Write};
 
+use base64::prelude::{BASE64_URL_SAFE, Engine};
 use sassure_codec::{Codec, Instruction, Slot};
+use sassure_lang::ir::sign_extend;
+use sassure_lang::{FieldKind, InstrId};
 
-use super::VERSION;
-use crate::{Banks, Kernel, Module};
+use super::{VERSION, instruction_label, place_label};
+use crate::cubin::Landmarks;
+use crate::{Banks, Code, Kernel, Module};
 
 const BYTES_PER_LINE: usize = 32;
+const PACKED_BYTES_PER_LINE: usize = 768;
 const TEXT_COLUMNS: usize = 52;
-const COMMENT_COLUMN: usize = 84;
+const COMMENT_COLUMN: usize = 96;
+/// How far before a call the compiler may load its return offset.
+const MOST_BEFORE_CALL: usize = 256;
+const CHUNK_BYTES: usize = 1 << 16;
 
-pub fn write_module_header(out: &mut dyn Write, module: &Module) -> Result<()> {
-    writeln!(out, ".listing {VERSION}\n.isa {}", module.isa)?;
-    write_banks(out, &module.constants)?;
-    for variable in &module.variables {
-        let (name, bank, extent) = (&variable.name, variable.bank, variable.extent);
-        writeln!(out, ".variable {}, {bank}, {:#x}, {}", name.escape_default(), extent.offset, extent.size)?;
-    }
-    Ok(())
+/// Says what an instruction at an offset does.
+type Gloss = fn(&Codec, &Instruction, u64) -> String;
+
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    /// Gives each kernel's C++ name in a comment.
+    pub demangle: bool,
+    pub gloss: Option<Gloss>,
 }
 
-pub fn write_kernel_header(out: &mut dyn Write, kernel: &Kernel) -> Result<()> {
-    writeln!(out, "\n.kernel {}", kernel.name.escape_default())?;
-    for parameter in &kernel.parameters {
-        writeln!(out, ".parameter {:#x}, {}", parameter.offset, parameter.size)?;
+pub struct Writer<'a> {
+    codec: &'a Codec,
+    style: Style,
+    /// The instruction that calls, with a return offset that an earlier one loads as a number.
+    call: Option<InstrId>,
+}
+
+/// What is labelled in one kernel.
+#[derive(Default)]
+struct Labelled {
+    landmarks: Landmarks,
+    /// By an instruction's offset, the field that is printed as a label, and that label's offset.
+    operands: HashMap<u64, (usize, u64)>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(codec: &'a Codec, style: Style) -> Self {
+        Writer { codec, style, call: codec.role("call").ok().map(|call| codec.form(&call).instr) }
     }
-    for (directive, size) in [("shared", kernel.shared_bytes), ("local", kernel.local_bytes)] {
-        if size != 0 {
-            writeln!(out, ".{directive} {size}")?;
+
+    pub fn start(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, ".listing {VERSION}\n.isa {}", self.codec.isa().name)
+    }
+
+    /// Gives the number of words that the spec does not define. Code must be a whole number of instructions.
+    pub fn kernel(&self, out: &mut dyn Write, kernel: &Kernel, landmarks: Landmarks) -> io::Result<u64> {
+        writeln!(out)?;
+        if let Some(name) = crate::demangled(&kernel.name).filter(|_| self.style.demangle) {
+            writeln!(out, "// {}", printable(&name))?;
         }
+        writeln!(out, ".kernel {}", printable(&kernel.name))?;
+        for parameter in &kernel.parameters {
+            writeln!(out, ".parameter {:#x}, {}", parameter.offset, parameter.size)?;
+        }
+        for (directive, size) in [("shared", kernel.shared_bytes), ("local", kernel.local_bytes)] {
+            if size != 0 {
+                writeln!(out, ".{directive} {size}")?;
+            }
+        }
+        if kernel.obstacle.is_some() {
+            writeln!(out, ".unlinked")?;
+        }
+        let Code::Bytes(code) = &kernel.code else { return Ok(0) };
+        let unknown = self.code(out, code, landmarks)?;
+        write_banks(out, &kernel.constants)?;
+        Ok(unknown)
     }
-    if kernel.obstacle.is_some() {
-        writeln!(out, ".unlinked")?;
+
+    pub fn code(&self, out: &mut dyn Write, code: &[u8], landmarks: Landmarks) -> io::Result<u64> {
+        let Labelled { landmarks, operands } = self.label(code, landmarks);
+        let (mut places, mut instructions) =
+            (landmarks.places.iter().copied().peekable(), landmarks.instructions.iter().copied().peekable());
+        let (mut text, mut unknown) = (String::new(), 0);
+        for slot in self.codec.slots(code).flatten() {
+            while let Some(place) = places.next_if(|&place| place <= slot.offset) {
+                if place != 0 && self.is_place(place, code) {
+                    let _ = writeln!(text, "{}:", place_label(place));
+                }
+            }
+            let start = text.len();
+            let _ = write!(text, "  /*{:04x}*/  ", slot.offset);
+            if std::iter::from_fn(|| instructions.next_if(|&offset| offset <= slot.offset)).last()
+                == Some(slot.offset)
+            {
+                let _ = write!(text, "{}: ", instruction_label(slot.offset));
+            }
+            match self.codec.decode(slot.word) {
+                Some(instruction) => {
+                    let label = operands.get(&slot.offset).map(|&(field, target)| {
+                        (
+                            field,
+                            if self.is_place(target, code) {
+                                place_label(target)
+                            } else {
+                                instruction_label(target)
+                            },
+                        )
+                    });
+                    self.codec.write_line(
+                        &mut text,
+                        &instruction,
+                        slot.offset,
+                        label.as_ref().map(|(field, name)| (*field, &**name)),
+                        TEXT_COLUMNS,
+                    );
+                    if let Some(gloss) = self.style.gloss {
+                        let gap = COMMENT_COLUMN.saturating_sub(text.len() - start);
+                        let _ =
+                            write!(text, "{:gap$} // {}", "", gloss(self.codec, &instruction, slot.offset));
+                    }
+                }
+                None => {
+                    unknown += 1;
+                    let _ = write!(
+                        text,
+                        ".word {:#0digits$x}  // unknown",
+                        slot.word,
+                        digits = slot.length as usize / 4 + 2
+                    );
+                }
+            }
+            text.push('\n');
+            if text.len() >= CHUNK_BYTES {
+                out.write_all(text.as_bytes())?;
+                text.clear();
+            }
+        }
+        if operands.values().any(|&(_, target)| target == code.len() as u64) {
+            let _ = writeln!(text, "{}:", place_label(code.len() as u64));
+        }
+        out.write_all(text.as_bytes()).map(|()| unknown)
     }
-    write_banks(out, &kernel.constants)
+
+    /// The module's constants and variables, and then the cubin that has been [hollowed](crate::cubin::hollow).
+    pub fn finish(&self, out: &mut dyn Write, module: &Module, hollow: &[u8]) -> io::Result<()> {
+        writeln!(out, "\n.module")?;
+        write_banks(out, &module.constants)?;
+        for variable in &module.variables {
+            let (name, bank, extent) = (printable(&variable.name), variable.bank, variable.extent);
+            writeln!(out, ".variable {name}, {bank}, {:#x}, {}", extent.offset, extent.size)?;
+        }
+        writeln!(
+            out,
+            "\n// The rest of the cubin, which `asm` needs as it is.\n.container {}",
+            hollow.len()
+        )?;
+        for line in lz4_flex::block::compress(hollow).chunks(PACKED_BYTES_PER_LINE) {
+            // In the standard alphabet, `//` would start a comment.
+            writeln!(out, ".packed {}", BASE64_URL_SAFE.encode(line))?;
+        }
+        Ok(())
+    }
+
+    /// Whether a label on a line of its own can have this offset. One just after a control word cannot.
+    fn is_place(&self, offset: u64, code: &[u8]) -> bool {
+        let word = u64::from(self.codec.length_of(0) / 8);
+        offset <= code.len() as u64
+            && (offset < word
+                || self.codec.instruction_offset(offset - word) != offset
+                || self.codec.isa().bundle.is_none())
+    }
+
+    /// Offset 0 gets no label: it is the origin that returns count from, wherever code is inserted.
+    fn label(&self, code: &[u8], mut landmarks: Landmarks) -> Labelled {
+        let (codec, mut operands) = (self.codec, HashMap::new());
+        let mut recent = std::collections::VecDeque::<Slot>::new();
+        // With mixed lengths, only a walk tells where instructions start.
+        let starts: Option<Vec<u64>> = (codec.isa().lengths.len() > 1)
+            .then(|| codec.slots(code).flatten().map(|slot| slot.offset).collect());
+        let word = u64::from(codec.length_of(0) / 8);
+        let is_start = |offset: u64| match &starts {
+            _ if offset == code.len() as u64 => true,
+            Some(starts) => starts.binary_search(&offset).is_ok(),
+            None => offset < code.len() as u64 && offset.is_multiple_of(word),
+        };
+        for slot in codec.slots(code).flatten() {
+            if let Some(branch) = codec.may_branch(slot.word).then(|| codec.decode(slot.word)).flatten() {
+                let (form, next) = (codec.form(&branch), slot.offset + codec.form(&branch).stride());
+                let field = form.fields.iter().position(|field| field.kind == FieldKind::Relative);
+                let target = field.map(|field| {
+                    (
+                        field,
+                        next.wrapping_add(
+                            sign_extend(branch.fields[field].into(), form.fields[field].width) as u64
+                        ),
+                    )
+                });
+                operands.extend(
+                    target
+                        .filter(|&(_, target)| target != 0 && is_start(target))
+                        .map(|operand| (slot.offset, operand)),
+                );
+                if Some(form.instr) == self.call {
+                    operands.extend(recent.iter().rev().find_map(|earlier| {
+                        Some((earlier.offset, (self.field_holding(*earlier, next)?, next)))
+                    }));
+                }
+            }
+            recent.push_back(slot);
+            if recent.len() > MOST_BEFORE_CALL {
+                recent.pop_front();
+            }
+        }
+        landmarks.places.extend(operands.values().map(|&(_, target)| target));
+        landmarks.places.retain(|&place| is_start(place));
+        landmarks.instructions.extend(landmarks.places.iter().filter(|&&place| !self.is_place(place, code)));
+        Labelled { landmarks, operands }
+    }
+
+    /// The instruction's whole-word immediate, if that is `value`.
+    fn field_holding(&self, slot: Slot, value: u64) -> Option<usize> {
+        let instruction = self.codec.decode(slot.word)?;
+        let mut fields = self.codec.form(&instruction).fields.iter().zip(&instruction.fields);
+        fields.position(|(field, &held)| {
+            held == value
+                && field.width == 32
+                && matches!(field.kind, FieldKind::Unsigned | FieldKind::Signed)
+        })
+    }
 }
 
-/// One line: the instruction, or the bare word if the spec defines none.
-pub fn write_code(
-    out: &mut dyn Write,
-    codec: &Codec,
-    slot: Slot,
-    instruction: Option<&Instruction>,
-    comment: Option<&str>,
-) -> Result<()> {
-    let line = match instruction.map(|instruction| codec.annotated(instruction, slot.offset)) {
-        Some((text, Some(annotation))) => format!("{:TEXT_COLUMNS$} {annotation}", text + " ;"),
-        Some((text, None)) => text + " ;",
-        None => format!(".word {:#0digits$x}  // unknown", slot.word, digits = slot.length as usize / 4 + 2),
-    };
-    match comment {
-        Some(comment) => writeln!(out, "  /*{:04x}*/  {line:COMMENT_COLUMN$} // {comment}", slot.offset),
-        None => writeln!(out, "  /*{:04x}*/  {line}", slot.offset),
-    }
+/// A name from a file must not be able to start a line of its own.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "?")
 }
 
-fn write_banks(out: &mut dyn Write, banks: &Banks) -> Result<()> {
+fn write_banks(out: &mut dyn Write, banks: &Banks) -> io::Result<()> {
     for (bank, bytes) in banks {
         writeln!(out, ".constant {bank}, {}", bytes.len())?;
         let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);

@@ -2,33 +2,24 @@
 
 use std::path::PathBuf;
 
-use sassure_lang::Diagnostic;
-use sassure_program::Code;
+use sassure_program::{Code, Kernel};
 use serde_json::json;
 
 use crate::input::Input;
-use crate::outcome::{Outcome, Status, bad};
+use crate::outcome::{Outcome, Status, bad, note};
 use crate::{Context, files};
 
 #[derive(clap::Args)]
 pub struct Asm {
     #[command(flatten)]
     input: Input,
-    /// Which of the listing's kernels, if it has several
-    #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
-    /// Where the code goes; `-` is stdout. Without it, the words are printed
+    /// Where the cubin, or the bare code, goes; `-` is stdout. Without it, the words are printed
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 }
 
 impl Asm {
     pub fn run(self, context: &mut Context) -> Outcome {
-        if !self.input.raw {
-            return Err(Diagnostic::new("asm cannot write a cubin")
-                .help("add --raw for bare code".to_owned())
-                .into());
-        }
         if context.json && self.output.as_deref().is_some_and(files::is_standard) {
             return Err(bad("--json and `-o -` would both write to stdout"));
         }
@@ -51,13 +42,27 @@ impl Asm {
                 _ => {}
             }
         }
-        let module = assembly.into_module()?;
-        if let Some(path) = &self.output {
-            let kernel = module
-                .kernel(self.kernel.as_deref())
-                .map_err(|error| files::about(&self.input.file, error))?;
+        assembly.errors()?;
+        let Some(path) = &self.output else { return Ok(Status::Holds) };
+        let about = |error| files::about(&self.input.file, error);
+        let bytes = if self.input.raw {
+            let no_code = Kernel::default();
+            let kernel = if assembly.module.kernels.is_empty() {
+                &no_code
+            } else {
+                assembly.module.kernel(self.input.kernel.as_deref()).map_err(about)?
+            };
             let Code::Bytes(bytes) = &kernel.code else { unreachable!("the ISA has an encoding") };
-            if files::is_standard(path) { context.out.write_all(bytes)? } else { files::write(path, bytes)? }
+            bytes.clone()
+        } else {
+            let (cubin, warnings) = assembly.cubin(&codec).map_err(about)?;
+            warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+            cubin
+        };
+        if files::is_standard(path) {
+            context.out.write_all(&bytes)?
+        } else {
+            files::write(path, &bytes)?
         }
         Ok(Status::Holds)
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sassure_lang::Diagnostic;
 
-pub const MAX_PROGRAM_BYTES: u64 = 1 << 30;
+pub const MAX_PROGRAM_BYTES: u64 = 4 << 30;
 
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")

@@ -3,21 +3,25 @@
 use std::path::PathBuf;
 
 use sassure_codec::Codec;
-use sassure_lang::{Diagnostic, Diagnostics, decode_text};
+use sassure_lang::{Diagnostic, Diagnostics, decode_text, is_name_for};
+use sassure_program::container::{self, Image};
 use sassure_program::listing::{self, Assembly};
 use sassure_program::{Module, cubin, ptx};
 
 use crate::files;
 use crate::isas::Isas;
-use crate::outcome::Failure;
+use crate::outcome::{Failure, note};
 
 #[derive(clap::Args)]
 pub struct Input {
     /// `-` is stdin
     pub file: PathBuf,
-    /// The ISA, where the file does not say or another is to be used
+    /// The ISA, where the file does not say or has code for several
     #[arg(long)]
     pub isa: Option<String>,
+    /// Only the kernel of this name
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
     /// Bare code bytes, with no container
     #[arg(long)]
     pub raw: bool,
@@ -28,27 +32,82 @@ impl Input {
         files::about(&self.file, Diagnostic::new(message))
     }
 
-    /// Bare code or a cubin.
-    pub fn binary(&self, isas: &Isas) -> Result<(Codec, Module), Failure> {
-        let bytes = self.bytes()?;
-        if !self.raw && !cubin::is_elf(&bytes) {
-            return Err(self
-                .error("it is not a cubin")
-                .help("for bare code, add --raw --isa ISA".to_owned())
-                .into());
+    pub fn bytes(&self) -> Result<Vec<u8>, Diagnostic> {
+        files::read(&self.file, files::MAX_PROGRAM_BYTES)
+    }
+
+    /// The file's cubins, or those that say nothing against `--isa`.
+    pub fn images<'f>(&self, isas: &Isas, bytes: &'f [u8]) -> Result<Vec<Image<'f>>, Failure> {
+        if !container::is_container(bytes) {
+            let error = self.error("it is not a cubin, a fatbin, an object, an executable or a library");
+            return Err(error.help("for bare code, add --raw --isa ISA".to_owned()).into());
         }
-        self.read_binary(isas, bytes)
+        let mut images = container::images(bytes).map_err(|message| self.error(message))?;
+        let mut present: Vec<u64> = images.iter().filter_map(|image| image.architecture).collect();
+        images.retain(|image| {
+            image.architecture.is_none_or(|number| self.wants(isas, &format!("sm_{number}")))
+        });
+        present.sort_unstable();
+        present.dedup();
+        match (&images[..], &present[..]) {
+            ([], []) => Err(self.error("it holds no compiled GPU code").into()),
+            ([], _) => {
+                let present: Vec<String> = present.iter().map(|number| format!("sm_{number}")).collect();
+                Err(self.error(format!("it has code only for {}", present.join(", "))).into())
+            }
+            _ => Ok(images),
+        }
+    }
+
+    /// A user's own ISA, which no file names, is used for whatever there is.
+    fn wants(&self, isas: &Isas, name: &str) -> bool {
+        self.isa
+            .as_deref()
+            .is_none_or(|isa| is_name_for(isa, name) || isas.spec.is_some() && !isa.starts_with("sm_"))
+    }
+
+    /// The codec for code that says it is for `declared`.
+    pub fn codec(&self, isas: &Isas, declared: Option<&str>) -> Result<Codec, Diagnostics> {
+        // Another ISA would read many of the words as something else, and say nothing.
+        if let Some((isa, declared)) =
+            self.isa.as_ref().zip(declared).filter(|(_, declared)| !self.wants(isas, declared))
+        {
+            let is_sibling = isas.named(isa).is_ok_and(|codec| codec.isa().answers_to(declared));
+            if !is_sibling {
+                return Err(self.error(format!("it is for {declared}, not {isa}")).into());
+            }
+        }
+        let blame =
+            |error: Diagnostic| if error.places.is_empty() { files::about(&self.file, error) } else { error };
+        isas.one(self.isa.as_deref().or(declared))
+            .map_err(|errors| Diagnostics(errors.0.into_iter().map(blame).collect()))
     }
 
     pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Failure> {
-        self.assemble(isas, &decode_text(&files::name(&self.file), &self.bytes()?)?)
+        let text = decode_text(&files::name(&self.file), &self.bytes()?)?;
+        self.assemble(isas, &text)
     }
 
-    /// Bare code, a cubin, a PTX module or a listing.
+    /// Bare code, a container, a PTX module or a listing.
     pub fn any(&self, isas: &Isas) -> Result<(Codec, Module), Failure> {
         let (name, bytes) = (files::name(&self.file), self.bytes()?);
-        if self.raw || cubin::is_elf(&bytes) {
-            return self.read_binary(isas, bytes);
+        if self.raw {
+            let codec = self.codec(isas, None)?;
+            let module = Module::of_code(&codec.isa().name, bytes);
+            return Ok((codec, module));
+        }
+        if container::is_container(&bytes) {
+            let read = |image: &Image| {
+                image.cubin().and_then(|bytes| cubin::read(&bytes)).map_err(|message| self.error(message))
+            };
+            let modules: Vec<Module> =
+                self.images(isas, &bytes)?.iter().map(read).collect::<Result<_, _>>()?;
+            let module = self.choose(
+                modules,
+                |module| (Some(&module.isa), module.kernels.iter().map(|kernel| &kernel.name).collect()),
+                isas,
+            )?;
+            return Ok((self.codec(isas, Some(&module.isa))?, module));
         }
         let text = decode_text(&name, &bytes)?;
         if ptx::is_ptx(&text) {
@@ -60,40 +119,36 @@ impl Input {
         Ok((codec, assembly.into_module()?))
     }
 
-    /// Errors with no place of their own are about this file.
-    fn blame(&self, errors: Diagnostics) -> Diagnostics {
-        let blame =
-            |error: Diagnostic| if error.places.is_empty() { files::about(&self.file, error) } else { error };
-        Diagnostics(errors.0.into_iter().map(blame).collect())
-    }
-
-    fn bytes(&self) -> Result<Vec<u8>, Diagnostic> {
-        files::read(&self.file, files::MAX_PROGRAM_BYTES)
-    }
-
-    fn read_binary(&self, isas: &Isas, bytes: Vec<u8>) -> Result<(Codec, Module), Failure> {
-        if self.raw {
-            let codec = isas.one(self.isa.as_deref())?;
-            let module = Module::of_code(&codec.isa().name, bytes);
-            return Ok((codec, module));
+    /// The one of a file's several cubins that `--isa` and `--kernel` leave. `describe` gives its ISA and kernels.
+    fn choose<T>(
+        &self,
+        mut all: Vec<T>,
+        describe: impl Fn(&T) -> (Option<&String>, Vec<&String>),
+        isas: &Isas,
+    ) -> Result<T, Diagnostic> {
+        if all.len() > 1 {
+            all.retain(|one| {
+                let (isa, kernels) = describe(one);
+                isa.is_none_or(|isa| self.wants(isas, isa))
+                    && self.kernel.as_ref().is_none_or(|kernel| kernels.contains(&kernel))
+            });
         }
-        let module = cubin::read(&bytes).map_err(|message| self.error(message))?;
-        let codec =
-            isas.named(self.isa.as_deref().unwrap_or(&module.isa)).map_err(|errors| self.blame(errors))?;
-        // Another built-in ISA would read many of the words as something else, and say nothing.
-        if codec.isa().name != module.isa && sassure_spec::names().any(|name| name == codec.isa().name) {
-            return Err(self.error(format!("it is for {}, not {}", module.isa, codec.isa().name)).into());
-        }
-        let isa = codec.isa().name.clone();
-        Ok((codec, Module { isa, ..module }))
+        let count = all.len();
+        all.pop().filter(|_| count == 1).ok_or_else(|| {
+            self.error(format!("{count} of its cubins fit; choose one with --isa and --kernel"))
+        })
     }
 
     fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Failure> {
         let name = files::name(&self.file);
-        let declared = listing::declared_isa(&name, text)?;
-        let codec =
-            isas.one(self.isa.as_deref().or(declared.as_deref())).map_err(|errors| self.blame(errors))?;
-        let assembly = listing::assemble(&codec, &name, text)?;
+        let part = self.choose(
+            listing::parts(&name, text)?,
+            |part| (part.isa.as_ref(), part.kernels.iter().collect()),
+            isas,
+        )?;
+        let codec = self.codec(isas, part.isa.as_deref())?;
+        let assembly = listing::assemble(&codec, &name, text, Some(&part))?;
+        assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         Ok((codec, assembly))
     }
 }

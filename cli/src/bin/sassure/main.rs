@@ -47,9 +47,9 @@ enum Command {
     /// Prove the theorems in your own files
     #[cfg(feature = "z3")]
     Prove(check::Prove),
-    /// Disassemble a cubin, or bare code
+    /// Disassemble a cubin, a fatbin, an object, an executable, a library, or bare code
     Disasm(disasm::Disasm),
-    /// Assemble a listing to bare code
+    /// Assemble a listing to a cubin, or to bare code
     Asm(asm::Asm),
     /// Run a kernel of a cubin, a PTX file or a listing on the simulator
     Run(run::Run),
@@ -71,7 +71,7 @@ pub struct Context<'a> {
 }
 
 fn main() -> ExitCode {
-    let mut out = BufWriter::new(std::io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     let outcome = dispatch(Arguments::parse(), &mut out);
     let flushed = out.flush().map_err(Failure::from);
     outcome::exit_code(outcome.and_then(|status| flushed.map(|()| status)))

@@ -19,9 +19,6 @@ use crate::{Context, all_cores, files};
 pub struct Run {
     #[command(flatten)]
     input: Input,
-    /// Which kernel, if the file has several
-    #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
     /// Blocks in the grid
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = dimensions, default_value = "1")]
     grid: [u32; 3],
@@ -54,8 +51,9 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &mut Context) -> Outcome {
         let (codec, module) = self.input.any(&context.isas)?;
-        let kernel =
-            module.kernel(self.kernel.as_deref()).map_err(|error| files::about(&self.input.file, error))?;
+        let kernel = module
+            .kernel(self.input.kernel.as_deref())
+            .map_err(|error| files::about(&self.input.file, error))?;
         let arguments = self.arguments.iter().map(Given::load).collect::<Result<_, _>>()?;
         let symbols = self.symbols.iter().map(|(name, path)| Ok((name.clone(), arguments::read_data(path)?)));
         let symbols: Vec<_> = symbols.collect::<Result<_, Failure>>()?;

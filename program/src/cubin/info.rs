@@ -1,0 +1,81 @@
+//! The records of a `.nv.info` section. The attributes have the names that `cuobjdump -elf` gives them.
+
+use super::elf::damaged;
+
+pub const MIN_STACK_SIZE: u8 = 0x12;
+pub const KPARAM_INFO: u8 = 0x17;
+pub const EXIT_INSTR_OFFSETS: u8 = 0x1c;
+pub const COOP_GROUP_INSTR_OFFSETS: u8 = 0x28;
+pub const REGCOUNT: u8 = 0x2f;
+pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
+pub const ANNOTATIONS: u8 = 0x55;
+
+const WITH_PAYLOAD: u8 = 4;
+
+pub struct Record {
+    head: [u8; 4],
+    pub payload: Vec<u8>,
+}
+
+impl Record {
+    pub fn new(attribute: u8) -> Record {
+        Record { head: [WITH_PAYLOAD, attribute, 0, 0], payload: Vec::new() }
+    }
+
+    pub fn attribute(&self) -> u8 {
+        self.head[1]
+    }
+
+    pub fn words(&self) -> Vec<u32> {
+        self.payload.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+    }
+
+    pub fn set_words(&mut self, words: impl IntoIterator<Item = u32>) {
+        self.payload = words.into_iter().flat_map(u32::to_le_bytes).collect();
+    }
+
+    /// If it is a list whose entries each start with an instruction's offset, the words in an entry.
+    pub fn words_per_instruction(&self) -> Option<usize> {
+        match self.attribute() {
+            // S2RCTAID, LD_CACHEMOD, ATOM_SYS, COOP_GROUP, ATOMF16_EMUL, INT_WARP_WIDE, SYSCALL, SW_WAR_MEMBAR_SYS
+            0x1d | 0x25 | 0x27 | COOP_GROUP_INSTR_OFFSETS | 0x2d | 0x31 | 0x46 | 0x47 => Some(1),
+            // ATOM16_EMUL_INSTR_REG_MAP, UNUSED_LOAD_BYTE_OFFSET
+            0x2e | 0x44 => Some(2),
+            // MBARRIER_INSTR_OFFSETS
+            0x39 => Some(4),
+            _ => None,
+        }
+    }
+}
+
+pub fn read(mut info: &[u8]) -> Result<Vec<Record>, String> {
+    let mut records = Vec::new();
+    while let Some((&head @ [format, _, low, high], rest)) = info.split_first_chunk() {
+        let length = if format == WITH_PAYLOAD { u16::from_le_bytes([low, high]).into() } else { 0 };
+        let (payload, rest) = rest.split_at_checked(length).ok_or_else(cut_short)?;
+        records.push(Record { head, payload: payload.to_vec() });
+        info = rest;
+    }
+    Ok(records)
+}
+
+/// A list that has become empty is left out.
+pub fn write(records: &[Record]) -> Result<Vec<u8>, String> {
+    let mut info = Vec::new();
+    for Record { head: [format, attribute, low, high], payload } in records {
+        let too_long = |_| format!("attribute {attribute:#x} of .nv.info would be over 64 KiB");
+        let value = if *format == WITH_PAYLOAD {
+            u16::try_from(payload.len()).map_err(too_long)?.to_le_bytes()
+        } else {
+            [*low, *high]
+        };
+        if *format != WITH_PAYLOAD || !payload.is_empty() || value == [*low, *high] {
+            info.extend([*format, *attribute].iter().chain(&value).chain(payload));
+        }
+    }
+    Ok(info)
+}
+
+pub fn cut_short() -> String {
+    damaged("a record of .nv.info is cut short")
+}
