@@ -3,6 +3,7 @@
 pub mod case;
 pub mod generate;
 pub mod nvdisasm;
+pub mod readers;
 pub mod report;
 pub mod terms;
 

@@ -29,6 +29,8 @@ impl ParseError {
 /// Positions here are in the normalised text.
 #[derive(Default)]
 pub struct Failure {
+    /// Nothing is noted. Nearly every line parses, and noting costs more than matching.
+    pub is_muted: bool,
     /// How far the best attempts got.
     pub reached: usize,
     pub expected: Vec<String>,
@@ -41,6 +43,9 @@ pub struct Failure {
 
 impl Failure {
     fn reach(&mut self, position: usize, form: FormId) -> bool {
+        if self.is_muted {
+            return false;
+        }
         if position > self.reached {
             *self = Failure { reached: position, refusal: self.refusal.take(), ..Failure::default() };
         }

@@ -14,7 +14,7 @@ use crate::print::is_word_char;
 const MAX_STEPS: usize = 100_000;
 
 /// One reading of the text so far.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Reading {
     pub values: Vec<Option<Assigned>>,
     pub columns: Vec<Option<Range<usize>>>,
@@ -44,7 +44,7 @@ pub struct Matcher<'a> {
     pub text: &'a str,
     pub offset: u64,
     pub symbols: Symbols<'a>,
-    pub reading: Reading,
+    pub reading: &'a mut Reading,
     pub failure: &'a mut Failure,
     /// Judges a reading of the whole text.
     pub accept: &'a mut dyn FnMut(&Reading) -> Result<(), ParseError>,
@@ -96,7 +96,7 @@ impl Matcher<'_> {
             self.failure.expect(at, self.id, || "the end of the instruction".to_owned());
             return false;
         }
-        (self.accept)(&self.reading).map_err(|refusal| self.failure.refusal.get_or_insert(refusal)).is_ok()
+        (self.accept)(self.reading).map_err(|refusal| self.failure.refusal.get_or_insert(refusal)).is_ok()
     }
 
     /// Goes on with the field set, unless it already has another value.

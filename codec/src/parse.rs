@@ -62,38 +62,45 @@ impl Codec {
         // The mnemonic is among the first words, after any guard.
         let words: Vec<&str> =
             text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty()).take(3).collect();
-        let candidates = words.iter().filter_map(|word| self.stems.get(&word.to_ascii_uppercase())).flatten();
+        let attempt = |failure: &mut Failure| {
+            let mut candidates =
+                words.iter().filter_map(|word| self.stems.get(&word.to_ascii_uppercase())).flatten();
+            let mut reading = Reading::default();
+            candidates.find_map(|&(id, spelling)| {
+                let (form, mut parsed, annotation) = (&self.isa[id], None, annotation.as_ref());
+                let judge = Judge {
+                    codec: self,
+                    id,
+                    form,
+                    spelling: &form.spellings[spelling],
+                    annotation,
+                    columns: &columns,
+                    offset,
+                };
+                judge.preset(&mut reading);
+                let accept = &mut |reading: &Reading| judge.finish(reading).map(|done| parsed = Some(done));
+                let (symbols, reading) = (&|name: &str| symbols(name), &mut reading);
+                Matcher {
+                    isa: &self.isa,
+                    id,
+                    form,
+                    text: &text,
+                    offset,
+                    symbols,
+                    reading,
+                    failure,
+                    accept,
+                    steps: 0,
+                }
+                .matches(&judge.spelling.syntax);
+                parsed
+            })
+        };
         let mut failure = Failure::default();
-        for &(id, spelling) in candidates {
-            let (form, mut parsed) = (&self.isa[id], None);
-            let judge = Judge {
-                codec: self,
-                id,
-                form,
-                spelling: &form.spellings[spelling],
-                annotation: annotation.as_ref(),
-                columns: &columns,
-                offset,
-            };
-            let mut accept = |reading: &Reading| judge.finish(reading).map(|done| parsed = Some(done));
-            let (reading, failure) = (judge.presets(), &mut failure);
-            let symbols = &|name: &str| symbols(name);
-            Matcher {
-                isa: &self.isa,
-                id,
-                form,
-                text: &text,
-                offset,
-                symbols,
-                reading,
-                failure,
-                accept: &mut accept,
-                steps: 0,
-            }
-            .matches(&judge.spelling.syntax);
-            if let Some(parsed) = parsed {
-                return Ok(parsed);
-            }
+        if let Some(parsed) =
+            attempt(&mut Failure { is_muted: true, ..Failure::default() }).or_else(|| attempt(&mut failure))
+        {
+            return Ok(parsed);
         }
         Err(failure.refusal.take().unwrap_or_else(|| {
             let error = self.mismatch(failure, &text, &words);
@@ -162,16 +169,15 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// What the annotation says is settled before the text is read, so it can choose between readings.
-    fn presets(&self) -> Reading {
-        let count = self.form.fields.len();
-        let mut reading =
-            Reading { values: vec![None; count], columns: vec![None; count], conditions: Vec::new() };
+    fn preset(&self, reading: &mut Reading) {
+        reading.values.clear();
+        reading.values.resize(self.form.fields.len(), None);
+        reading.columns.resize(self.form.fields.len(), None);
         for (name, value, _) in self.annotation.iter().flat_map(|annotation| &annotation.fields) {
             if let Some(field) = self.form.field_named(name).filter(|&field| self.fits(field, *value)) {
                 reading.values[field] = Some(Assigned::Value(*value as u64));
             }
         }
-        reading
     }
 
     fn fits(&self, field: usize, value: u128) -> bool {

@@ -82,25 +82,3 @@ fn bad_containers_are_refused_with_the_cause() {
     desk.refuses("disasm missing.cubin", "cannot read missing.cubin");
     desk.refuses("asm future.sass --raw", "version 1");
 }
-
-#[test]
-fn damaged_containers_do_not_panic() {
-    let (desk, codec) = (Desk::new(), sassure_ci::builtin_codecs().last().unwrap());
-    let (cubin, ptx, mut refused) = (desk.read("kernels/sm_50.cubin"), desk.read("kernels/kernels.ptx"), 0);
-    for seed in 0..3000 {
-        let damage = |mut bytes: Vec<u8>| {
-            for [low, high, byte] in sassure_ci::seeded_bytes(seed, 24).as_chunks().0.iter().copied() {
-                let at = usize::from(u16::from_le_bytes([low, high])) % bytes.len();
-                bytes[at] = byte;
-            }
-            bytes
-        };
-        refused += usize::from(sassure_program::cubin::read(&damage(cubin.clone())).is_err());
-        let text = String::from_utf8_lossy(&damage(ptx.clone())).into_owned();
-        refused += usize::from(sassure_program::ptx::read(codec, "damaged", &text).is_err());
-        refused += usize::from(
-            seed < 100 && sassure_program::listing::assemble(codec, "damaged", &text, None).is_err(),
-        );
-    }
-    assert!(refused > 300);
-}

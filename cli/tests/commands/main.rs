@@ -2,7 +2,10 @@
 
 mod codec;
 mod conform;
+mod containers;
+mod editing;
 mod manual;
+mod notations;
 #[cfg(feature = "z3")]
 mod proofs;
 mod run;

@@ -7,13 +7,13 @@ use crate::Desk;
 const CUBINS: [&str; 3] = ["kernels/sm_50.cubin", "kernels/sm_70.cubin", "kernels/sm_75.cubin"];
 
 impl Desk {
-    fn write_words(&self, name: &str, words: impl IntoIterator<Item = u32>) {
+    pub fn write_words(&self, name: &str, words: impl IntoIterator<Item = u32>) {
         self.write(name, words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>());
     }
 
     /// Runs on the simulator and on the reference evaluator. Both must leave these words in the parameter.
     #[track_caller]
-    fn computes(&self, launch: &str, parameter: usize, expected: impl IntoIterator<Item = u32>) -> Value {
+    pub fn computes(&self, launch: &str, parameter: usize, expected: impl IntoIterator<Item = u32>) -> Value {
         let expected: Vec<u32> = expected.into_iter().collect();
         let [_, report] = ["--reference", "--threads 3"].map(|how| {
             let report = self.json(&format!("run {launch} {how} --save {parameter}=out.bin"), 0).remove(0);

@@ -3,7 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 nvcc=$(../../../.ci/cuda-tools)/nvcc
-for isa in sm_50 sm_70 sm_75; do
+for isa in sm_50 sm_70 sm_75 sm_90 sm_120; do
   "$nvcc" -Wno-deprecated-gpu-targets -cubin -arch=$isa -o $isa.cubin kernels.cu
 done
 "$nvcc" -ptx -arch=sm_75 -o kernels.ptx kernels.cu
+both=(-Wno-deprecated-gpu-targets -gencode "arch=compute_50,code=sm_50" -gencode "arch=compute_75,code=[sm_75,compute_75]")
+"$nvcc" "${both[@]}" -fatbin -Xfatbin -compress-all --compress-mode=speed -o lz4.fatbin scale.cu
+"$nvcc" "${both[@]}" -fatbin -Xfatbin -compress-all --compress-mode=size -o zstandard.fatbin scale.cu

@@ -37,6 +37,20 @@ extern "C" __global__ void calls(unsigned* out, unsigned x) {
   out[threadIdx.x] = value;
 }
 
+// A dense `switch` becomes a jump table and an indirect branch.
+extern "C" __global__ void jumps(int* data, int choice) {
+  int value = data[threadIdx.x];
+  switch (choice) {
+    case 0: value = __shfl_xor_sync(~0u, value, 1); break;
+    case 1: value = value * value + data[3]; break;
+    case 2: value += data[9] >> 2; break;
+    case 3: value = data[value] * 7; break;
+    case 4: value = data[value + 1] - data[5]; break;
+    case 5: value = horner(value, 3); break;
+  }
+  data[threadIdx.x] = value;
+}
+
 #if __CUDA_ARCH__ >= 750
 // Each lane gets its fragments of A, B and C from memory, and leaves its fragment of D where C's was.
 extern "C" __global__ void mma(const uint2* a, const unsigned* b, float4* c) {

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use sassure_codec::{CodeWriter, Codec, Instruction, Slot, Symbol};
 use sassure_lang::{Diagnostic, Direction, Role};
 
 use super::{Assembled, Labels, foreign};
 use crate::Code;
 use crate::lines::{Source, number};
+
+/// Statements that are parsed together, on all cores.
+const BATCH: usize = 8192;
 
 #[derive(Clone, Copy)]
 pub enum Statement<'t> {
@@ -33,46 +37,44 @@ pub struct Assembler<'a> {
 
 impl Assembler<'_> {
     pub fn code(&mut self, body: &Body) -> Result<(Code, Labels), String> {
-        let (codec, source, labels) = (self.codec, self.source, self.labels(&body.statements));
+        let (codec, (labels, offsets)) = (self.codec, self.lay_out(&body.statements));
+        let (first_line, is_encoded) = (self.lines.len(), codec.isa().is_encoded());
+        let (mut commented, mut agrees) =
+            (codec.slots(&body.commented).flatten(), !body.commented.is_empty());
         let (mut writer, mut instructions, mut assumed) =
             (CodeWriter::new(codec), Vec::new(), BTreeMap::new());
-        let (mut commented, mut agrees, first_line) =
-            (codec.slots(&body.commented).flatten(), !body.commented.is_empty(), self.lines.len());
-        for &statement in &body.statements {
-            let offset =
-                if codec.isa().is_encoded() { writer.next_offset() } else { instructions.len() as u64 };
-            let (text, word) = match statement {
-                Statement::Label(..) => continue,
-                Statement::Word(text) => {
-                    (text, number(text).ok_or_else(|| source.error(text, "expected a word in hex")))
+        for (statements, offsets) in body.statements.chunks(BATCH).zip(offsets.chunks(BATCH)) {
+            let read = |(&statement, &offset): (&Statement, &u64)| self.read(statement, offset, &labels);
+            let batch: Vec<_> = statements.par_iter().zip(offsets).with_min_len(64).map(read).collect();
+            for ((&statement, &offset), read) in statements.iter().zip(offsets).zip(batch) {
+                let (Statement::Instruction(text) | Statement::Word(text), Some(read)) = (statement, read)
+                else {
+                    continue;
+                };
+                let instruction = read.as_ref().ok().and_then(|(instruction, _)| instruction.as_ref());
+                if let Some(instruction) = instruction.filter(|_| !is_encoded) {
+                    instructions.push(instruction.clone());
+                    continue;
                 }
-                Statement::Instruction(text) => match self
-                    .parse(text, offset, |name| labels.get(name).copied())
-                {
-                    Ok(instruction) if !codec.isa().is_encoded() => {
-                        instructions.push(instruction);
-                        continue;
+                let plain = instruction.filter(|_| !has_braces(text));
+                plain.inspect(|instruction| self.note_assumptions(text, instruction, &mut assumed));
+                agrees = agrees
+                    && matches!(foreign::split_control(text), Ok((None, _)))
+                    && plain
+                        .zip(commented.next())
+                        .is_some_and(|(plain, slot)| self.says_the_same(slot, plain));
+                let slot = read.and_then(|(_, word)| match writer.next_offset() == offset {
+                    true => writer.push(word).map_err(|why| self.source.error(text, why)),
+                    false => {
+                        Err(self.source.error(text, "an earlier instruction's length depends on its label"))
                     }
-                    Ok(instruction) => {
-                        agrees = agrees
-                            && !has_braces(text)
-                            && matches!(foreign::split_control(text), Ok((None, _)))
-                            && commented.next().is_some_and(|slot| self.says_the_same(slot, &instruction));
-                        if !has_braces(text) {
-                            self.note_assumptions(text, &instruction, &mut assumed);
-                        }
-                        (text, Ok(codec.encode(&instruction)))
-                    }
-                    Err(error) => (text, Err(error)),
-                },
-            };
-            let slot = word.and_then(|word| writer.push(word).map_err(|why| source.error(text, why)));
-            // A bad line keeps its place, so that the lines after it are reported as they would be.
-            if slot.is_err() && codec.isa().is_encoded() {
-                writer.push(0)?;
+                });
+                // A bad line keeps its place, so that the lines after it are reported as they would be.
+                if slot.is_err() && is_encoded {
+                    writer.push(0)?;
+                }
+                self.report(text, slot);
             }
-            agrees &= slot.is_ok() && matches!(statement, Statement::Instruction(_));
-            self.report(text, slot);
         }
         if agrees && commented.next().is_none() {
             self.lines[first_line..]
@@ -94,6 +96,28 @@ impl Assembler<'_> {
             },
             labels,
         ))
+    }
+
+    /// The word, and the instruction if it was written as one. A label has neither.
+    fn read(
+        &self,
+        statement: Statement,
+        offset: u64,
+        labels: &Labels,
+    ) -> Option<Result<(Option<Instruction>, u128), Diagnostic>> {
+        Some(match statement {
+            Statement::Label(..) => return None,
+            Statement::Word(text) => number(text)
+                .map(|word| (None, word))
+                .ok_or_else(|| self.source.error(text, "expected a word in hex")),
+            Statement::Instruction(text) => {
+                self.parse(text, offset, |name| labels.get(name).copied()).map(|instruction| {
+                    let word =
+                        if self.codec.isa().is_encoded() { self.codec.encode(&instruction) } else { 0 };
+                    (Some(instruction), word)
+                })
+            }
+        })
     }
 
     fn says_the_same(&self, slot: Slot, parsed: &Instruction) -> bool {
@@ -140,12 +164,13 @@ impl Assembler<'_> {
         self.lines.push(Assembled { line: self.source.line_of(part), outcome });
     }
 
-    /// A label on a line of its own at the start of a bundle names the control word, as the compiler's do.
-    fn labels(&mut self, statements: &[Statement]) -> Labels {
-        let (codec, mut labels, mut end) = (self.codec, Labels::new(), 0);
+    /// The labels, and each statement's offset. A label on a line of its own at the start of a bundle names the control word, as the compiler's do.
+    fn lay_out(&mut self, statements: &[Statement]) -> (Labels, Vec<u64>) {
+        let (codec, mut labels, mut offsets, mut end) = (self.codec, Labels::default(), Vec::new(), 0);
         let stride_of = |word: u128| u64::from(codec.length_of(word) / 8).max(1);
         for &statement in statements {
             let offset = codec.instruction_offset(end);
+            offsets.push(offset);
             match statement {
                 Statement::Label(name, is_attached) => {
                     if labels.insert(name.to_owned(), if is_attached { offset } else { end }).is_some() {
@@ -161,7 +186,7 @@ impl Assembler<'_> {
                 }
             }
         }
-        labels
+        (labels, offsets)
     }
 
     fn parse(

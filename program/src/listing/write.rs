@@ -1,10 +1,12 @@
 //! A module to a listing: the code first, and what else the container holds after it.
 
-use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use base64::prelude::{BASE64_URL_SAFE, Engine};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Instruction, Slot};
 use sassure_lang::ir::sign_extend;
 use sassure_lang::{FieldKind, InstrId};
@@ -19,7 +21,11 @@ const TEXT_COLUMNS: usize = 52;
 const COMMENT_COLUMN: usize = 96;
 /// How far before a call the compiler may load its return offset.
 const MOST_BEFORE_CALL: usize = 256;
-const CHUNK_BYTES: usize = 1 << 16;
+/// Instructions that are printed together on all cores, and by one core.
+const BATCH: usize = 1 << 16;
+const SLOTS_PER_TASK: usize = 4096;
+/// Code of small kernels that is printed together.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// Says what an instruction at an offset does.
 type Gloss = fn(&Codec, &Instruction, u64) -> String;
@@ -43,7 +49,7 @@ pub struct Writer<'a> {
 struct Labelled {
     landmarks: Landmarks,
     /// By an instruction's offset, the field that is printed as a label, and that label's offset.
-    operands: HashMap<u64, (usize, u64)>,
+    operands: FxHashMap<u64, (usize, u64)>,
 }
 
 impl<'a> Writer<'a> {
@@ -56,7 +62,32 @@ impl<'a> Writer<'a> {
     }
 
     /// Gives the number of words that the spec does not define. Code must be a whole number of instructions.
-    pub fn kernel(&self, out: &mut dyn Write, kernel: &Kernel, landmarks: Landmarks) -> io::Result<u64> {
+    pub fn kernels(&self, out: &mut dyn Write, kernels: Vec<(&Kernel, Landmarks)>) -> io::Result<u64> {
+        let size = |kernel: &Kernel| if let Code::Bytes(code) = &kernel.code { code.len() } else { 0 };
+        let (mut pending, mut unknown) = (kernels.into_iter().peekable(), 0);
+        while let Some((kernel, landmarks)) = pending.next() {
+            if size(kernel) > BATCH_BYTES {
+                unknown += self.kernel(out, kernel, landmarks)?;
+                continue;
+            }
+            let (mut room, mut batch) = (BATCH_BYTES, vec![(kernel, landmarks)]);
+            batch.extend(std::iter::from_fn(|| {
+                pending
+                    .next_if(|(next, _)| room.checked_sub(size(next)).inspect(|left| room = *left).is_some())
+            }));
+            let print = |(kernel, landmarks)| {
+                let mut text = Vec::new();
+                self.kernel(&mut text, kernel, landmarks).map(|unknown| (text, unknown))
+            };
+            for (text, count) in batch.into_par_iter().map(print).collect::<io::Result<Vec<_>>>()? {
+                out.write_all(&text)?;
+                unknown += count;
+            }
+        }
+        Ok(unknown)
+    }
+
+    fn kernel(&self, out: &mut dyn Write, kernel: &Kernel, landmarks: Landmarks) -> io::Result<u64> {
         writeln!(out)?;
         if let Some(name) = crate::demangled(&kernel.name).filter(|_| self.style.demangle) {
             writeln!(out, "// {}", printable(&name))?;
@@ -80,15 +111,39 @@ impl<'a> Writer<'a> {
     }
 
     pub fn code(&self, out: &mut dyn Write, code: &[u8], landmarks: Landmarks) -> io::Result<u64> {
-        let Labelled { landmarks, operands } = self.label(code, landmarks);
-        let (mut places, mut instructions) =
-            (landmarks.places.iter().copied().peekable(), landmarks.instructions.iter().copied().peekable());
-        let (mut text, mut unknown) = (String::new(), 0);
-        for slot in self.codec.slots(code).flatten() {
+        let (labelled, mut slots, mut unknown) =
+            (self.label(code, landmarks), self.codec.slots(code).flatten(), 0);
+        while let batch @ [_, ..] = &slots.by_ref().take(BATCH).collect::<Vec<_>>()[..] {
+            for (text, count) in
+                batch.par_chunks(SLOTS_PER_TASK).map(|slots| self.lines(slots, &labelled)).collect::<Vec<_>>()
+            {
+                out.write_all(text.as_bytes())?;
+                unknown += count;
+            }
+        }
+        if labelled.operands.values().any(|&(_, target)| target == code.len() as u64) {
+            writeln!(out, "{}:", place_label(code.len() as u64))?;
+        }
+        Ok(unknown)
+    }
+
+    /// The text for some slots, and how many of them are unknown.
+    fn lines(&self, slots: &[Slot], Labelled { landmarks, operands }: &Labelled) -> (String, u64) {
+        let (mut text, mut unknown) = (String::with_capacity(slots.len() * COMMENT_COLUMN), 0);
+        let (first, last) = (slots[0].offset, slots[slots.len() - 1].offset);
+        let from = if self.follows_control(first) { first - u64::from(slots[0].length / 8) } else { first };
+        let mut places = landmarks
+            .places
+            .range(from..=last)
+            .copied()
+            .filter(|&place| place != 0 && !self.follows_control(place))
+            .peekable();
+        let mut instructions = landmarks.instructions.range(first..=last).copied().peekable();
+        // Unrolled loops say the same words over and over.
+        let mut written: FxHashMap<u128, Range<usize>> = FxHashMap::default();
+        for slot in slots {
             while let Some(place) = places.next_if(|&place| place <= slot.offset) {
-                if place != 0 && self.is_place(place, code) {
-                    let _ = writeln!(text, "{}:", place_label(place));
-                }
+                let _ = writeln!(text, "{}:", place_label(place));
             }
             let start = text.len();
             let _ = write!(text, "  /*{:04x}*/  ", slot.offset);
@@ -97,51 +152,40 @@ impl<'a> Writer<'a> {
             {
                 let _ = write!(text, "{}: ", instruction_label(slot.offset));
             }
-            match self.codec.decode(slot.word) {
-                Some(instruction) => {
-                    let label = operands.get(&slot.offset).map(|&(field, target)| {
-                        (
-                            field,
-                            if self.is_place(target, code) {
-                                place_label(target)
-                            } else {
-                                instruction_label(target)
-                            },
-                        )
-                    });
-                    self.codec.write_line(
-                        &mut text,
-                        &instruction,
-                        slot.offset,
-                        label.as_ref().map(|(field, name)| (*field, &**name)),
-                        TEXT_COLUMNS,
-                    );
-                    if let Some(gloss) = self.style.gloss {
-                        let gap = COMMENT_COLUMN.saturating_sub(text.len() - start);
-                        let _ =
-                            write!(text, "{:gap$} // {}", "", gloss(self.codec, &instruction, slot.offset));
-                    }
+            let (operand, begins) = (operands.get(&slot.offset), text.len());
+            if let Some(earlier) = written.get(&slot.word).filter(|_| operand.is_none()) {
+                text.extend_from_within(earlier.clone());
+            } else if let Some(instruction) = self.codec.decode(slot.word) {
+                let label = operand.map(|&(field, target)| {
+                    (
+                        field,
+                        if self.follows_control(target) {
+                            instruction_label(target)
+                        } else {
+                            place_label(target)
+                        },
+                    )
+                });
+                let label = label.as_ref().map(|(field, name)| (*field, &**name));
+                self.codec.write_line(&mut text, &instruction, slot.offset, label, TEXT_COLUMNS);
+                if let Some(gloss) = self.style.gloss {
+                    let gap = COMMENT_COLUMN.saturating_sub(text.len() - start);
+                    let _ = write!(text, "{:gap$} // {}", "", gloss(self.codec, &instruction, slot.offset));
+                } else if label.is_none() && !self.codec.may_branch(slot.word) {
+                    written.insert(slot.word, begins..text.len());
                 }
-                None => {
-                    unknown += 1;
-                    let _ = write!(
-                        text,
-                        ".word {:#0digits$x}  // unknown",
-                        slot.word,
-                        digits = slot.length as usize / 4 + 2
-                    );
-                }
+            } else {
+                unknown += 1;
+                let _ = write!(
+                    text,
+                    ".word {:#0digits$x}  // unknown",
+                    slot.word,
+                    digits = slot.length as usize / 4 + 2
+                );
             }
             text.push('\n');
-            if text.len() >= CHUNK_BYTES {
-                out.write_all(text.as_bytes())?;
-                text.clear();
-            }
         }
-        if operands.values().any(|&(_, target)| target == code.len() as u64) {
-            let _ = writeln!(text, "{}:", place_label(code.len() as u64));
-        }
-        out.write_all(text.as_bytes()).map(|()| unknown)
+        (text, unknown)
     }
 
     /// The module's constants and variables, and then the cubin that has been [hollowed](crate::cubin::hollow).
@@ -164,18 +208,17 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Whether a label on a line of its own can have this offset. One just after a control word cannot.
-    fn is_place(&self, offset: u64, code: &[u8]) -> bool {
+    /// A label on a line of its own cannot have such an offset, since it names the control word.
+    fn follows_control(&self, offset: u64) -> bool {
         let word = u64::from(self.codec.length_of(0) / 8);
-        offset <= code.len() as u64
-            && (offset < word
-                || self.codec.instruction_offset(offset - word) != offset
-                || self.codec.isa().bundle.is_none())
+        self.codec.isa().bundle.is_some()
+            && offset >= word
+            && self.codec.instruction_offset(offset - word) == offset
     }
 
     /// Offset 0 gets no label: it is the origin that returns count from, wherever code is inserted.
     fn label(&self, code: &[u8], mut landmarks: Landmarks) -> Labelled {
-        let (codec, mut operands) = (self.codec, HashMap::new());
+        let (codec, mut operands) = (self.codec, FxHashMap::default());
         let mut recent = std::collections::VecDeque::<Slot>::new();
         // With mixed lengths, only a walk tells where instructions start.
         let starts: Option<Vec<u64>> = (codec.isa().lengths.len() > 1)
@@ -216,7 +259,7 @@ impl<'a> Writer<'a> {
         }
         landmarks.places.extend(operands.values().map(|&(_, target)| target));
         landmarks.places.retain(|&place| is_start(place));
-        landmarks.instructions.extend(landmarks.places.iter().filter(|&&place| !self.is_place(place, code)));
+        landmarks.instructions.extend(landmarks.places.iter().filter(|&&place| self.follows_control(place)));
         Labelled { landmarks, operands }
     }
 

@@ -108,27 +108,23 @@ impl Disasm {
             .or_insert_with(|| self.input.codec(&context.isas, Some(&module.isa)));
         let Ok(codec) = codec else { return Ok(()) };
         let (writer, mut landmarks) = (self.writer(codec), cubin::landmarks(bytes).map_err(damaged)?);
-        if !context.json {
-            write!(context.out, "{}", if progress.has_listed { "\n" } else { "" })?;
-            writer.start(context.out)?;
-        }
-        progress.has_listed = true;
-        for kernel in kernels {
+        let is_first = !std::mem::replace(&mut progress.has_listed, true);
+        for kernel in &kernels {
             let Code::Bytes(code) = &kernel.code else { continue };
             self.check_whole(codec, code)?;
-            progress.unknown_words += match context.json {
-                true => self.write_json(context, codec, Some(&kernel.name), code)?,
-                false => {
-                    writer.kernel(context.out, kernel, landmarks.remove(&kernel.name).unwrap_or_default())?
-                }
-            };
+            if context.json {
+                progress.unknown_words += self.write_json(context, codec, Some(&kernel.name), code)?;
+            }
         }
         if !context.json {
-            writer.finish(
-                context.out,
-                &module,
-                &cubin::hollow(bytes, |name| self.is_chosen(name)).map_err(damaged)?,
-            )?;
+            let hollow = cubin::hollow(bytes, |name| self.is_chosen(name)).map_err(damaged)?;
+            write!(context.out, "{}", if is_first { "" } else { "\n" })?;
+            writer.start(context.out)?;
+            let kernels = kernels
+                .into_iter()
+                .map(|kernel| (kernel, landmarks.remove(&kernel.name).unwrap_or_default()));
+            progress.unknown_words += writer.kernels(context.out, kernels.collect())?;
+            writer.finish(context.out, &module, &hollow)?;
         }
         Ok(())
     }
