@@ -67,18 +67,30 @@ def disassemble(isa: Isa, words: Sequence[int]) -> list[str | None]:
     refused: set[int] = set()
     while words:
         with tempfile.NamedTemporaryFile() as file:
-            file.write(isa.pack([isa.nop if at in refused else word for at, word in zip(offsets, words, strict=True)]))
+            file.write(
+                isa.pack(
+                    [isa.nop if at in refused else word for at, word in zip(offsets, words, strict=True)]
+                )
+            )
             file.flush()
             command = ["nvdisasm", "-b", f"SM{isa.number}", "-ndf", "-novliw", file.name]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode == 0:
             lines = re.findall(r"/\*([0-9a-f]{4,})\*/ +(.*?);", done.stdout)
-            texts = {int(at, 16): " ".join(text.split()) for at, text in lines if not re.search(r"INVALID|\?\?\?", text)}
+            texts = {
+                int(at, 16): " ".join(text.split())
+                for at, text in lines
+                if not re.search(r"INVALID|\?\?\?", text)
+            }
             return [None if at in refused else texts.get(at) for at in offsets]
         # One illegal word suppresses the whole listing, but the errors nearly always name it.
         named = {int(at, 16) for at in re.findall(r"at address 0x([0-9a-f]+)", done.stderr)}
         if named <= refused:
-            return _halves(isa, [isa.nop if at in refused else word for at, word in zip(offsets, words, strict=True)], refused)
+            return _halves(
+                isa,
+                [isa.nop if at in refused else word for at, word in zip(offsets, words, strict=True)],
+                refused,
+            )
         refused |= named
     return []
 

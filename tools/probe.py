@@ -58,7 +58,10 @@ def change(before: str, after: str | None) -> str:
         return f"is {mnemonic(after)}"
     old, new = tokens(before), tokens(after)
     edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return " ".join(f"{''.join(old[a:b])}>{''.join(new[c:d])}" for tag, a, b, c, d in edits if tag != "equal") or "same"
+    return (
+        " ".join(f"{''.join(old[a:b])}>{''.join(new[c:d])}" for tag, a, b, c, d in edits if tag != "equal")
+        or "same"
+    )
 
 
 def role(before: str, after: str | None) -> str:
@@ -72,7 +75,11 @@ def role(before: str, after: str | None) -> str:
     old, new = tokens(before), tokens(after)
     differing = [at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]]
     is_value = r"-?\d.*|(U?[RP]|S?B)(\d+|Z|T)|SR.*"
-    if len(old) == len(new) and len(differing) == 1 and all(re.fullmatch(is_value, side[differing[0]]) for side in (old, new)):
+    if (
+        len(old) == len(new)
+        and len(differing) == 1
+        and all(re.fullmatch(is_value, side[differing[0]]) for side in (old, new))
+    ):
         return f"operand {old[differing[0]]}#{differing[0]}"
     return "modifier"
 
@@ -89,9 +96,17 @@ def maps(isa: Isa, words: Sequence[int]) -> Iterator[str]:
         roles: defaultdict[str, list[int]] = defaultdict(list)
         for bit, after in zip(bits, flipped, strict=True):
             roles[role(text, after)].append(bit)
-        runs = [run[at : at + WIDEST_SWEEP] for run in spans(roles.pop("modifier", [])) for at in range(0, len(run), WIDEST_SWEEP)]
-        yield "  " + "; ".join(f"{name.split('#')[0]} {','.join(map(show, spans(own)))}" for name, own in roles.items())
-        texts = iter(at_one_offset(isa, [put(word, run, value) for run in runs for value in range(1 << len(run))]))
+        runs = [
+            run[at : at + WIDEST_SWEEP]
+            for run in spans(roles.pop("modifier", []))
+            for at in range(0, len(run), WIDEST_SWEEP)
+        ]
+        yield "  " + "; ".join(
+            f"{name.split('#')[0]} {','.join(map(show, spans(own)))}" for name, own in roles.items()
+        )
+        texts = iter(
+            at_one_offset(isa, [put(word, run, value) for run in runs for value in range(1 << len(run))])
+        )
         for run in runs:
             yield from describe_run(word, text, run, [next(texts) for _ in range(1 << len(run))])
 
@@ -139,7 +154,11 @@ def opcodes(isa: Isa) -> dict[str, list[tuple[int, str]]]:
     for background in [0, *sparse]:
         values = [value for value in range(0, 1 << len(bits), step) if value not in found]
         words = [isa.plain(put(put(background % 2**102, guard, 7), bits, value)) for value in values]
-        found |= {value: (word, text) for value, word, text in zip(values, words, disassemble(isa, words), strict=True) if text}
+        found |= {
+            value: (word, text)
+            for value, word, text in zip(values, words, disassemble(isa, words), strict=True)
+            if text
+        }
     by_name = defaultdict(list)
     for word, text in found.values():
         by_name[mnemonic(text)].append((word, text))
@@ -148,7 +167,12 @@ def opcodes(isa: Isa) -> dict[str, list[tuple[int, str]]]:
 
 def spec_texts(isa: Isa, spec: Path | None, words: Sequence[int]) -> list[str | None]:
     command = [os.environ.get("SASSURE", "sassure"), "disasm", "-", "--raw", "--isa", isa.name, "--json"]
-    done = subprocess.run(command + (["--spec", str(spec)] if spec else []), input=isa.pack(words), capture_output=True, check=False)
+    done = subprocess.run(
+        command + (["--spec", str(spec)] if spec else []),
+        input=isa.pack(words),
+        capture_output=True,
+        check=False,
+    )
     if done.returncode == 2:
         raise SystemExit(done.stderr.decode())
     return [json.loads(line)["text"] for line in done.stdout.splitlines()[: len(words)]]
@@ -162,26 +186,50 @@ def compare(isa: Isa, pattern: str, spec: Path | None, count: int, shown: int) -
         by_shape = defaultdict(list)
         for sample in group:
             by_shape[shape(sample.text)].append(sample.word)
-        trials += [(name, "real", word) for words in by_shape.values() for word in generator.sample(words, min(len(words), 12))]
+        trials += [
+            (name, "real", word)
+            for words in by_shape.values()
+            for word in generator.sample(words, min(len(words), 12))
+        ]
         for _ in range(count):
             flips = sum(1 << bit for bit in generator.sample(range(isa.bits), generator.randint(1, 3)))
-            trials.append((name, "mutant", isa.plain(generator.choice(generator.choice(list(by_shape.values()))) ^ flips)))
+            trials.append(
+                (
+                    name,
+                    "mutant",
+                    isa.plain(generator.choice(generator.choice(list(by_shape.values()))) ^ flips),
+                )
+            )
     words = [word for _, _, word in trials]
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
     examples: defaultdict[str, dict[tuple[str, str], str]] = defaultdict(dict)
-    for (name, kind, word), theirs, ours in zip(trials, disassemble(isa, words), spec_texts(isa, spec, words), strict=True):
+    for (name, kind, word), theirs, ours in zip(
+        trials, disassemble(isa, words), spec_texts(isa, spec, words), strict=True
+    ):
         # A mutant that became another instruction is that one's business.
         if (theirs or ours) is None or not re.fullmatch(pattern, name := mnemonic(theirs or ours or name)):
             continue
-        verdict = "ok" if ours and theirs and canonical(ours) == canonical(theirs) else "WRONG" if ours else "unknown"
+        verdict = (
+            "ok"
+            if ours and theirs and canonical(ours) == canonical(theirs)
+            else "WRONG"
+            if ours
+            else "unknown"
+        )
         tallies[name][f"{kind} {verdict}"] += 1
         if verdict != "ok":
-            line = f"    {kind} {verdict} {word:#x}  {theirs or 'illegal'}" + (f"  SPEC: {ours}" if ours else "")
+            line = f"    {kind} {verdict} {word:#x}  {theirs or 'illegal'}" + (
+                f"  SPEC: {ours}" if ours else ""
+            )
             examples[name].setdefault((f"{kind != 'real':d}{verdict}", shape(theirs or ours or "")), line)
     for name in [*groups, *sorted(tallies.keys() - groups.keys())]:
         if examples[name]:
-            yield f"{isa.name} {name}: " + ", ".join(f"{count} {what}" for what, count in sorted(tallies[name].items(), reverse=True))
-            yield from (line for _, line in sorted(examples[name].items(), key=lambda entry: entry[0][0])[:shown])
+            yield f"{isa.name} {name}: " + ", ".join(
+                f"{count} {what}" for what, count in sorted(tallies[name].items(), reverse=True)
+            )
+            yield from (
+                line for _, line in sorted(examples[name].items(), key=lambda entry: entry[0][0])[:shown]
+            )
     yield f"{isa.name} in all: {dict(sorted(sum(tallies.values(), Counter()).items(), reverse=True))}"
 
 
@@ -190,7 +238,9 @@ def real_forms(isa: Isa, pattern: str, every_modifier: bool) -> Iterator[str]:
         yield f"{isa.name} {name}: {sum(sample.weight for sample in group)}"
         distinct: dict[str, Sample] = {}
         for sample in sorted(group, key=lambda sample: -sample.weight):
-            distinct.setdefault(shape(sample.text) if every_modifier else shape(sample.text).partition(" ")[2], sample)
+            distinct.setdefault(
+                shape(sample.text) if every_modifier else shape(sample.text).partition(" ")[2], sample
+            )
         yield from (f"  {isa.plain(sample.word):#x}  {sample.text}" for sample in distinct.values())
 
 
@@ -206,14 +256,20 @@ def hexadecimal(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("isas", type=lambda text: [Isa(int(number)) for number in text.split(",")], help="such as 75,80")
+    parser.add_argument(
+        "isas", type=lambda text: [Isa(int(number)) for number in text.split(",")], help="such as 75,80"
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("collect", help="sample the cubins of a folder").add_argument("folder", type=Path)
     commands.add_parser("census", help="the sampled mnemonics, commonest first")
     real = commands.add_parser("real", help="a real word for each shape of operands")
     real.add_argument("--modifiers", action="store_true", help="and for each set of modifiers")
-    swept = commands.add_parser("opcodes", help="a word for every legal opcode; with no pattern, only the mnemonics")
-    commands.add_parser("map", help="what each bit of these words does").add_argument("words", type=hexadecimal, nargs="+")
+    swept = commands.add_parser(
+        "opcodes", help="a word for every legal opcode; with no pattern, only the mnemonics"
+    )
+    commands.add_parser("map", help="what each bit of these words does").add_argument(
+        "words", type=hexadecimal, nargs="+"
+    )
     sweep = commands.add_parser("sweep", help="every value of some bits")
     sweep.add_argument("word", type=hexadecimal)
     sweep.add_argument("bits", type=bit_list, help="lowest first, such as 73..76,80")
@@ -231,19 +287,30 @@ def report(isa: Isa, arguments: argparse.Namespace) -> Iterable[str]:
         case "collect":
             return [f"{isa.name}: {samples.collect(isa, arguments.folder)} samples"]
         case "census":
-            counts = (f"{name} {sum(sample.weight for sample in group)}" for name, group in chosen(isa, ".*").items())
+            counts = (
+                f"{name} {sum(sample.weight for sample in group)}"
+                for name, group in chosen(isa, ".*").items()
+            )
             return [f"{isa.name}: {', '.join(counts)}"]
         case "real":
             return real_forms(isa, arguments.pattern, arguments.modifiers)
         case "opcodes" if arguments.pattern == ".*":
             return [f"{isa.name}: {' '.join(opcodes(isa))}"]
         case "opcodes":
-            found = (entry for name, group in opcodes(isa).items() if re.fullmatch(arguments.pattern, name) for entry in group)
+            found = (
+                entry
+                for name, group in opcodes(isa).items()
+                if re.fullmatch(arguments.pattern, name)
+                for entry in group
+            )
             return (f"{isa.name} {word:#x}  {text}" for word, text in found)
         case "map":
             return maps(isa, arguments.words)
         case "sweep":
-            words = [put(isa.plain(arguments.word), arguments.bits, value) for value in range(1 << len(arguments.bits))]
+            words = [
+                put(isa.plain(arguments.word), arguments.bits, value)
+                for value in range(1 << len(arguments.bits))
+            ]
             return (f"{value}: {text}" for value, text in enumerate(at_one_offset(isa, words)) if text)
         case _:
             return compare(isa, arguments.pattern, arguments.spec, arguments.mutants, arguments.show)

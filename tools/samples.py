@@ -33,18 +33,24 @@ def code_sections(cubin: bytes) -> Iterator[bytes]:
 
 def collect(isa: Isa, folder: Path) -> int:
     """Keeps a few words of each kind: those that agree outside the usual registers, numbers and stalls."""
-    operands = 0x0001_FFFF_0000_0000_0FFF_FFFF if isa.is_bundled else (2**72 - 2**12) | (2**122 - 2**110) | 15 << 105
+    operands = (
+        0x0001_FFFF_0000_0000_0FFF_FFFF if isa.is_bundled else (2**72 - 2**12) | (2**122 - 2**110) | 15 << 105
+    )
     counts: Counter[int] = Counter()
     kept: defaultdict[int, list[int]] = defaultdict(list)
     for cubin in sorted(folder.glob("*.cubin")):
-        for word, count in Counter(word for code in code_sections(cubin.read_bytes()) for word in isa.unpack(code)).items():
+        for word, count in Counter(
+            word for code in code_sections(cubin.read_bytes()) for word in isa.unpack(code)
+        ).items():
             kind = word & ~operands
             counts[kind] += count
             if len(kept[kind]) < WORDS_PER_KIND:
                 kept[kind].append(word)
     weighted = [(word, -(-counts[kind] // len(words))) for kind, words in kept.items() for word in words]
     texts = disassemble(isa, [word for word, _ in weighted])
-    samples = [Sample(word, text, weight) for (word, weight), text in zip(weighted, texts, strict=True) if text]
+    samples = [
+        Sample(word, text, weight) for (word, weight), text in zip(weighted, texts, strict=True) if text
+    ]
     CACHE.mkdir(parents=True, exist_ok=True)
     (CACHE / f"{isa.name}.json").write_text(json.dumps(samples))
     return len(samples)
@@ -53,5 +59,7 @@ def collect(isa: Isa, folder: Path) -> int:
 def load(isa: Isa) -> list[Sample]:
     path = CACHE / f"{isa.name}.json"
     if not path.exists():
-        raise SystemExit(f"there are no samples for {isa.name}; run `probe.py {isa.number} collect FOLDER` first")
+        raise SystemExit(
+            f"there are no samples for {isa.name}; run `probe.py {isa.number} collect FOLDER` first"
+        )
     return [Sample(*entry) for entry in json.loads(path.read_text())]
