@@ -38,9 +38,7 @@ def main() -> None:
     for cubin in parser.parse_args().cubins:
         with tempfile.TemporaryDirectory() as scratch:
             peer, disasm, asm = measure(cubin, Path(scratch))
-        print(
-            f"{cubin.name}: disasm {peer / disasm:.1f}x and asm {peer / asm:.1f}x the rate of nvdisasm ({peer:.2f} s)"
-        )
+        print(f"{cubin.name}: disasm {peer / disasm:.1f}x and asm {peer / asm:.1f}x the rate of nvdisasm")
 
 
 if __name__ == "__main__":
