@@ -18,8 +18,8 @@ const MAX_STEPS: usize = 100_000;
 pub struct Reading {
     pub values: Vec<Option<Assigned>>,
     pub columns: Vec<Option<Range<usize>>>,
-    /// The `if`s of the syntax, and which way each was taken.
-    pub conditions: Vec<(Term, bool)>,
+    /// The `if`s and derived numbers of the syntax, and the value that the text gives each.
+    pub conditions: Vec<(Term, u128)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +67,16 @@ impl Matcher<'_> {
             Syntax::Literal(text) => self.literal(text, at).is_some_and(|end| self.advance(rest, end)),
             Syntax::Part(_, _, inner) => self.advance(inside(inner), at),
             Syntax::Field(field, radix) => self.field(*field, *radix, rest, at),
+            Syntax::Derived(term) => {
+                let Some((number @ 0.., length)) = scan_integer(&self.text[at..]) else {
+                    self.failure.expect(at, self.id, || "a number".to_owned());
+                    return false;
+                };
+                self.reading.conditions.push((*term, number as u128));
+                let matched = self.advance(rest, at + length);
+                self.reading.conditions.pop();
+                matched
+            }
             Syntax::Flag(field, inner) => {
                 // A flag that prints as nothing can be set only by an annotation.
                 let must_pass = self.reading.values[*field].is_none().then_some(at);
@@ -79,7 +89,7 @@ impl Matcher<'_> {
             }
             Syntax::If(condition, then, otherwise) => {
                 [(true, then), (false, otherwise)].into_iter().any(|(taken, branch)| {
-                    self.reading.conditions.push((*condition, taken));
+                    self.reading.conditions.push((*condition, taken.into()));
                     let matched = self.advance(inside(branch), at);
                     self.reading.conditions.pop();
                     matched

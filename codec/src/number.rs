@@ -43,11 +43,18 @@ pub fn is_nan(format: FloatFormat, bits: u64) -> bool {
     bits & !format.sign_bit() > format.infinity()
 }
 
-/// C's `%.20g`, but `%.20e` from 1e9 up. A NaN shows its sign, and no more.
+/// C's `%.20g`, but `%.20e` from 1e9 up. A NaN shows its sign, and only a double whether it is quiet.
 pub fn float_text(format: FloatFormat, bits: u64) -> String {
     let (is_negative, magnitude) = (bits & format.sign_bit() != 0, bits & !format.sign_bit());
     if magnitude >= format.infinity() {
-        let name = if is_nan(format, bits) { "QNAN" } else { "INF" };
+        let is_signalling = format == FloatFormat::F64 && magnitude >> (format.fraction_bits() - 1) & 1 == 0;
+        let name = if !is_nan(format, bits) {
+            "INF"
+        } else if is_signalling {
+            "SNAN"
+        } else {
+            "QNAN"
+        };
         return format!("{}{name}", if is_negative { '-' } else { '+' });
     }
     let value = match format {
@@ -72,6 +79,7 @@ pub fn float_text(format: FloatFormat, bits: u64) -> String {
 }
 
 /// The float that starts `text`, and its length. The inner `None` is one too large for the format.
+/// A signalling NaN gets the highest payload bit, so that it survives in a field that drops low bits.
 pub fn scan_float(format: FloatFormat, text: &str) -> Option<(Option<u64>, usize)> {
     let start = usize::from(text.starts_with(['-', '+']));
     let sign = if text.starts_with('-') { format.sign_bit() } else { 0 };
@@ -79,7 +87,9 @@ pub fn scan_float(format: FloatFormat, text: &str) -> Option<(Option<u64>, usize
         text.get(start..start + word.len()).is_some_and(|found| found.eq_ignore_ascii_case(word))
     };
     let quiet = 1 << (format.fraction_bits() - 1);
-    if let Some((word, payload)) = [("INF", 0), ("QNAN", quiet)].into_iter().find(|(word, _)| has(word)) {
+    if let Some((word, payload)) =
+        [("INF", 0), ("QNAN", quiet), ("SNAN", quiet >> 1)].into_iter().find(|(word, _)| has(word))
+    {
         return Some((Some(sign | format.infinity() | payload), start + word.len()));
     }
     // PTX writes the bits themselves, as 0f3F800000 or 0d3FF0000000000000.

@@ -285,14 +285,14 @@ impl Judge<'_> {
         let is_open = |term: Term| {
             fields_of(term).iter().any(|field| parsed.parameters.iter().any(|(open, _)| open == field))
         };
-        let differs = |term: Term, wanted: bool| (values[term.index()] != 0) != wanted && !is_open(term);
-        if let Some(rule) = form.constraints.iter().find(|rule| differs(rule.holds, true)) {
+        let differs = |term: Term, wanted: u128| values[term.index()] != wanted && !is_open(term);
+        if let Some(rule) = form.constraints.iter().find(|rule| differs(rule.holds, 1)) {
             return Err(self.blame(reading, rule.field, &rule.message));
         }
         // Control may hide part of a text, and writing that part anyway does no harm.
         let is_control =
             |term: Term| fields_of(term).iter().all(|&field| form.fields[field].role == Role::Control);
-        let mut conditions = reading.conditions.iter().copied().chain([(self.spelling.when, true)]);
+        let mut conditions = reading.conditions.iter().copied().chain([(self.spelling.when, 1)]);
         if conditions.any(|(condition, taken)| differs(condition, taken) && !is_control(condition)) {
             let help =
                 format!("with these operands it is `{}`", self.codec.text(&parsed.instruction, self.offset));
@@ -301,7 +301,7 @@ impl Judge<'_> {
                 .help(help));
         }
         let is_allowed = self.annotation.is_some_and(|annotation| annotation.allows_illegal);
-        match form.legality.iter().find(|rule| !is_allowed && differs(rule.holds, true)) {
+        match form.legality.iter().find(|rule| !is_allowed && differs(rule.holds, 1)) {
             Some(rule) => Err(self
                 .blame(reading, rule.field, &rule.message)
                 .help("to assemble it all the same, add `illegal` to its annotation")),

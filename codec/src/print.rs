@@ -121,6 +121,9 @@ impl Printer<'_> {
             match part {
                 Syntax::Literal(text) => self.printed.text.push_str(text),
                 Syntax::Field(field, radix) => self.field(*field, *radix),
+                Syntax::Derived(term) => {
+                    write_integer(&mut self.printed.text, self.values[term.index()] as i128, true)
+                }
                 Syntax::Flag(field, inner) => {
                     if self.fields[*field] != 0 {
                         self.write(inner);

@@ -322,6 +322,8 @@ pub struct Spelling {
 pub enum Syntax {
     Literal(String),
     Field(usize, Radix),
+    /// A number that follows from the fields, in decimal.
+    Derived(Term),
     /// Shown when the one-bit field is set.
     Flag(usize, Vec<Syntax>),
     /// Left out when all these fields have their defaults.
@@ -336,7 +338,7 @@ impl Syntax {
     pub fn visit_fields(syntax: &[Syntax], visit: &mut impl FnMut(usize)) {
         for part in syntax {
             match part {
-                Syntax::Literal(_) => {}
+                Syntax::Literal(_) | Syntax::Derived(_) => {}
                 Syntax::Field(field, _) | Syntax::Flag(field, _) => visit(*field),
                 Syntax::Optional(_, inner) | Syntax::Part(_, _, inner) => Self::visit_fields(inner, visit),
                 Syntax::If(_, then, otherwise) => {

@@ -234,7 +234,8 @@ impl Items {
             (_, Mode::Extend) => {
                 match (self.slot(&item.name)?.as_mut().map(|old| &mut old.kind), &item.kind) {
                     (Some(ItemKind::Enum(old)), ItemKind::Enum(new)) => {
-                        old.variants.extend_from_slice(&new.variants)
+                        old.variants.extend_from_slice(&new.variants);
+                        old.others = new.others.clone().or(old.others.take());
                     }
                     (Some(ItemKind::Layout { body: old, .. }), ItemKind::Layout { body: new, .. })
                     | (Some(ItemKind::Control(old)), ItemKind::Control(new)) => old.extend_from_slice(new),

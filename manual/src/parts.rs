@@ -134,7 +134,7 @@ fn shape(isa: &Isa, form: &Form, piece: &Syntax) -> String {
     match piece {
         Syntax::Literal(text) if text.starts_with('.') && !text.contains(' ') => String::new(),
         Syntax::Literal(text) => text.clone(),
-        Syntax::Flag(..) => String::new(),
+        Syntax::Flag(..) | Syntax::Derived(_) => String::new(),
         Syntax::Field(field, _) if form.fields[*field].role == Role::Control => String::new(),
         Syntax::Field(field, _) => match form.fields[*field].kind {
             FieldKind::Register(file) => isa[file].prefix.clone().unwrap_or_default(),

@@ -44,6 +44,7 @@ pub enum Token {
 pub enum Integer {
     Literal(u64),
     Bits(usize),
+    Derived(Term),
     /// Of a signed field, or of the offset that a relative one reaches.
     Magnitude(usize),
 }
@@ -112,6 +113,9 @@ impl Builder<'_> {
         syntax.iter().rev().fold(next, |next, part| match part {
             Syntax::Literal(text) => self.literal(text, next),
             Syntax::Field(field, radix) => self.field(*field, *radix, next),
+            Syntax::Derived(term) => {
+                self.token(Token::Integer { is_hex: false, value: Integer::Derived(*term) }, next)
+            }
             Syntax::Flag(field, inner) => {
                 let shown = self.sequence(inner, next);
                 self.either(Test::HasValues(vec![(*field, 0)]), next, shown)

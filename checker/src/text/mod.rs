@@ -107,12 +107,13 @@ fn must_be_told_apart(terms: &mut Builder, [x, y]: &[Symbolic; 2]) -> Term {
     terms.all(hidden)
 }
 
-/// The float, but of a NaN only its sign.
+/// The float, but of a NaN only what its text shows: the sign, and of a double whether it is quiet.
 fn without_payload(terms: &mut Builder, float: Term, format: FloatFormat) -> Term {
     let magnitude = terms.slice(float, 0, format.width() - 1);
     let infinity = terms.constant(format.infinity().into(), format.width() - 1);
     let is_nan = terms.binary(BinaryOp::Less, infinity, magnitude);
-    let filled = terms.binary_constant(BinaryOp::Or, float, format.canonical_nan().into());
+    let shown = if format == FloatFormat::F64 { 1 << (format.fraction_bits() - 1) } else { 0 };
+    let filled = terms.binary_constant(BinaryOp::Or, float, (format.canonical_nan() & !shown).into());
     terms.select(is_nan, filled, float)
 }
 
@@ -233,6 +234,7 @@ impl Product<'_> {
         match integer {
             Integer::Literal(value) => self.terms.constant(value.into(), NUMBER_WIDTH),
             Integer::Bits(field) => self.terms.resize(self.sides[side].fields[field], NUMBER_WIDTH),
+            Integer::Derived(term) => self.terms.resize(self.sides[side].term(term), NUMBER_WIDTH),
             Integer::Magnitude(field) => {
                 let (number, is_negative) =
                     (self.signed(side, field), self.test(side, &Test::IsNegative(field)));

@@ -112,6 +112,10 @@ impl<'a> SyntaxBuilder<'a, '_, '_> {
             Binding::Operand(operand) => {
                 self.template(shape.operands[operand].template, shape.operands[operand].scope)?
             }
+            Binding::Let(number) | Binding::Parameter(number) if radix == Radix::Decimal => {
+                let value = self.evaluator.force(number)?;
+                vec![Syntax::Derived(self.evaluator.widen(value, 64, name.span)?)]
+            }
             Binding::Text(text) | Binding::Parameter(text) => self.text(text)?,
             Binding::Option { chosen: true, spelling } => vec![Syntax::Literal(spelling.value.clone())],
             Binding::Option { .. } | Binding::Let(_) => Vec::new(),
