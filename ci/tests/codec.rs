@@ -51,19 +51,6 @@ proptest! {
     }
 
     #[test]
-    fn plain_text_reads_back_as_that_text((isa, instruction) in instructions()) {
-        let codec = &builtin_codecs()[isa];
-        let unscheduled = |mut instruction: Instruction| {
-            for (field, value) in codec.form(&instruction).fields.iter().zip(&mut instruction.fields) {
-                *value = if field.role == Role::Control { field.default } else { *value };
-            }
-            codec.text(&instruction, OFFSET)
-        };
-        let again = parse(codec, &codec.text(&instruction, OFFSET));
-        prop_assert_eq!(again.map(unscheduled), Ok(unscheduled(instruction)));
-    }
-
-    #[test]
     fn the_decode_tree_finds_what_trying_every_form_does((isa, instruction) in instructions(), flips in prop::collection::vec(0..128u32, 0..3)) {
         let codec = &builtin_codecs()[isa];
         if codec.isa().is_encoded() {
@@ -81,6 +68,36 @@ proptest! {
             prop_assert!(codec.is_defined(&read));
         }
     }
+}
+
+#[test]
+fn the_plain_text_of_every_form_reads_back_as_that_text() {
+    let mut wrong = std::collections::BTreeMap::new();
+    for (codec, form) in
+        builtin_codecs().iter().flat_map(|codec| codec.isa().form_ids().map(move |form| (codec, form)))
+    {
+        let unscheduled = |mut instruction: Instruction| {
+            for (field, value) in codec.form(&instruction).fields.iter().zip(&mut instruction.fields) {
+                *value = if field.role == Role::Control { field.default } else { *value };
+            }
+            codec.text(&instruction, OFFSET)
+        };
+        let bytes = sassure_ci::seeded_bytes(form.0 as u64, 4096);
+        let source = &mut Unstructured::new(&bytes);
+        for instruction in
+            (0..8).filter_map(|_| generate::instruction(codec, form, Purpose::Encoding, source).ok()?)
+        {
+            let (again, text) =
+                (parse(codec, &codec.text(&instruction, OFFSET)).map(unscheduled), unscheduled(instruction));
+            if again.as_ref() != Ok(&text) {
+                wrong.insert(
+                    &codec.isa()[codec.isa()[form].instr].name,
+                    format!("{}: {text}: {again:?}", codec.isa().name),
+                );
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 /// Both ways, apart from the scheduling control that a text does not give.

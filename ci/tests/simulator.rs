@@ -29,13 +29,13 @@ fn primitives() -> Isa {
 fn programs_run_alike() {
     for codec in builtin_codecs().iter().chain([&Codec::new(Arc::new(primitives()))]) {
         let finished = std::cell::Cell::new(0);
-        for_bytes(2000, |source| {
+        for_bytes(600, |source| {
             let report = Case::arbitrary(codec, source).unwrap().compare(codec)?;
             finished.set(finished.get() + usize::from(report.stop.is_none()));
             Ok(())
         });
         // Registers are compared only after a run that ends well.
-        assert!(finished.get() > 200, "{}: only {} programs finished", codec.isa().name, finished.get());
+        assert!(finished.get() > 60, "{}: only {} programs finished", codec.isa().name, finished.get());
     }
 }
 

@@ -211,11 +211,15 @@ impl Judge<'_> {
         Ok(parsed)
     }
 
-    /// A small field may show only in which way an `if` of the syntax went. Tries each value of those.
+    /// A small field may show only in which way an `if` of the syntax went, or follow from a rule. Tries each value of those.
     fn infer_from_conditions(&self, reading: &Reading, parsed: &mut Parsed) -> Option<()> {
         let fields = &self.form.fields;
-        let involved =
-            reading.conditions.iter().filter_map(|&(condition, _)| self.form.terms.variables(condition));
+        let terms = reading
+            .conditions
+            .iter()
+            .map(|&(term, _)| term)
+            .chain(self.form.constraints.iter().map(|rule| rule.holds));
+        let involved = terms.filter_map(|term| self.form.terms.variables(term));
         let mut open: Vec<usize> = involved.flatten().collect();
         open.retain(|&field| {
             reading.values[field].is_none()

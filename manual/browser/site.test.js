@@ -106,7 +106,7 @@ test("words split as `explain` splits them", async () => {
     }
   }
   assert.ok(outcomes.split > 150 && outcomes.refused > 5, JSON.stringify(outcomes));
-  const pasted = await split("/* 0x0000000300007802 */ /* 0x000fe20000000f00 */", "");
+  const pasted = await split("/* 0x0000000300007802 */ /* 0x000fe20000000f00 */", "sm_75");
   assert.equal(pasted.heading, "MOV_R_I_I sm_75 MOV/immediate");
 });
 

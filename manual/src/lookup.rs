@@ -150,9 +150,10 @@ fn complete(codec: &Codec, stem: &str, query: &str) -> Result<Instruction, Diagn
             Diagnostic::new(format!("`{stem}` has no `{unknown}` in {}", isa.name))
                 .help(suggestion.unwrap_or(format!("it has {}", known.join(" "))))
         }
-        None => {
-            Diagnostic::new(format!("no form of `{stem}` in {} takes these modifiers together", isa.name))
-        }
+        None => Diagnostic::new(format!(
+            "found no form of `{stem}` in {} that takes these modifiers together",
+            isa.name
+        )),
     })
 }
 
@@ -218,7 +219,13 @@ fn approach(
                 .min_by_key(distance)
                 .filter(|changed| distance(changed) < before)
         };
-        let paired = &moves[..moves.len().min(MOST_PAIRED)];
+        let paired: Vec<_> = moves
+            .iter()
+            .copied()
+            .filter(|&(field, value)| current.fields[field] != value)
+            .take(MOST_PAIRED)
+            .collect();
+        let paired = &paired;
         let mut pairs = paired
             .iter()
             .filter(|_| before.0 + before.1 != 0)

@@ -37,9 +37,8 @@ fn undocumented(isa: &Isa) -> BTreeSet<String> {
 
 #[test]
 fn the_spec_explains_everything() {
-    for codec in sassure_ci::builtin_codecs() {
-        assert_eq!(undocumented(codec.isa()), BTreeSet::new(), "in {}", codec.isa().name);
-    }
+    let missing = sassure_ci::builtin_codecs().iter().flat_map(|codec| undocumented(codec.isa()));
+    assert_eq!(missing.collect::<BTreeSet<_>>(), BTreeSet::new());
 }
 
 #[test]

@@ -83,6 +83,7 @@ fn nvdisasm_finds_everything_where_it_was() {
                 let may_differ = |line: &&str| {
                     ["R100", "SHI_REGISTERS", "MOV"].iter().any(|word| line.contains(word))
                         || line.contains(".word\t0x")
+                        || section.starts_with(" .nv.constant2.") && line.contains(".byte")
                 };
                 lines.extend(section.lines().filter(|line| !may_differ(line)).map(|line| {
                     let line = line.split_once("*/").map_or(line, |(_, rest)| rest);
@@ -110,6 +111,21 @@ fn nvdisasm_finds_everything_where_it_was() {
         );
         let exits: String =
             offsets("EXIT").map(|exit| format!("{:#x} ", exit["offset"].as_u64().unwrap())).collect();
-        assert!(desk.tool("cuobjdump -elf edited.cubin").contains(&format!("Value:\t{exits}")), "{isa}");
+        let (info, listing) = (
+            desk.tool("cuobjdump -elf edited.cubin"),
+            desk.run("disasm edited.cubin --kernel jumps", 0).stdout,
+        );
+        assert!(info.contains(&format!("Value:\t{exits}")), "{isa}");
+        // The listing leaves out the zeros at the end of a bank.
+        let constants =
+            listing.lines().filter_map(|line| line.strip_prefix(".bytes ")).collect::<String>() + "000000";
+        for targets in info.lines().filter_map(|line| line.trim().strip_prefix("Targets: ")) {
+            let entry =
+                |target: &str| hex::encode(u32::from_str_radix(&target[2..], 16).unwrap().to_le_bytes());
+            assert!(
+                constants.contains(&targets.split_whitespace().map(entry).collect::<String>()),
+                "{isa} {targets}"
+            );
+        }
     }
 }

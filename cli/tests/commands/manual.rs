@@ -27,13 +27,13 @@ fn explain_has_all_that_the_three_xmad_multiply_needs() {
 fn explain_takes_text_as_people_paste_it() {
     let desk = Desk::new();
     for (query, isa, text) in [
-        ("xmad.cbcc.psl", "sm_50", "XMAD.PSL.CBCC R0, R1, R2, R3"),
-        ("ISETP.GE", "sm_75", "ISETP.GE.AND P0, P1, R0, R1, P2"),
+        ("xmad.cbcc.psl", "sm_61", "XMAD.PSL.CBCC R0, R1, R2, R3"),
+        ("ISETP.GE --isa sm_75", "sm_75", "ISETP.GE.AND P0, P1, R0, R1, P2"),
         ("STG.E.64 --isa sm_50", "sm_50", "STG.E.64 [R0], R2"),
         ("mov", "ptx", "mov.u32 %r0, %r1"),
-        ("0x5b10019000270100", "sm_50", "XMAD.PSL.CBCC R0, R1, R2, R3"),
-        ("/*~0x0000000300007802~*/~/*~0x000fe20000000f00~*/", "sm_75", "MOV R0, 0x3"),
-        ("/*0010*/~@P0~IADD3~R1,R2,-R3,RZ~;~/*~0x0~*/", "sm_75", "@P0 IADD3 R1, R2, -R3, RZ"),
+        ("0x5b10019000270100", "sm_61", "XMAD.PSL.CBCC R0, R1, R2, R3"),
+        ("/*~0x0000000300007802~*/~/*~0x000fe20000000f00~*/", "sm_120", "MOV R0, 0x3"),
+        ("/*0010*/~@P0~IADD3~R1,R2,-R3,RZ~;~/*~0x0~*/ --isa sm_75", "sm_75", "@P0 IADD3 R1, R2, -R3, RZ"),
         ("MOVE --spec examples/pico", "pico", "MOVE R0, R1"),
     ] {
         let found = &desk.json(&format!("explain {query}"), 0)[0];
