@@ -223,8 +223,8 @@ impl Judge<'_> {
         let mut open: Vec<usize> = involved.flatten().collect();
         open.retain(|&field| {
             reading.values[field].is_none()
-                && fields[field].role == Role::Shown
-                && fields[field].width <= MOST_INFERRED_BITS / 2
+                && fields[field].role != Role::Control
+                && fields[field].width <= MOST_INFERRED_BITS
         });
         open.sort_unstable();
         open.dedup();

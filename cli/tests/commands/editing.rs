@@ -24,7 +24,8 @@ fn branches_and_returns_still_arrive() {
     let desk = Desk::new();
     let horner = |x: u32, rounds: u32| (0..rounds).fold(1u32, |sum, i| sum.wrapping_mul(x).wrapping_add(i));
     for isa in ["sm_50", "sm_70", "sm_75"] {
-        spread(&desk, isa);
+        let warnings = spread(&desk, isa);
+        assert!(warnings.lines().all(|warning| warning.ends_with("debug information")), "{warnings}");
         let expected = (0..32).map(|i| if i > 20 { horner(horner(9, i), 3) } else { horner(9, i) });
         desk.computes("edited.cubin --kernel calls --block 32 --arg zeros=128 --arg u32=9", 0, expected);
     }
@@ -119,7 +120,11 @@ fn nvdisasm_finds_everything_where_it_was() {
         // The listing leaves out the zeros at the end of a bank.
         let constants =
             listing.lines().filter_map(|line| line.strip_prefix(".bytes ")).collect::<String>() + "000000";
-        for targets in info.lines().filter_map(|line| line.trim().strip_prefix("Targets: ")) {
+        for targets in info
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("Targets: "))
+            .filter(|targets| targets.contains(' '))
+        {
             let entry =
                 |target: &str| hex::encode(u32::from_str_radix(&target[2..], 16).unwrap().to_le_bytes());
             assert!(

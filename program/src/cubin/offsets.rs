@@ -28,8 +28,11 @@ pub trait Mover {
     fn place(&mut self, code: usize, offset: u64) -> Result<u64, String>;
     /// `None` if the instruction is gone.
     fn instruction(&mut self, code: usize, offset: u64) -> Option<u64>;
-    /// An indirect branch, whose distance back to the start of the code is one of its operands.
-    fn indirect_branch(&mut self, _code: usize, _old: u64, _new: u64) {}
+    /// Mends a branch whose distance back to the start of the code is an operand. False if it uses no table:
+    /// on Maxwell, those that go where the control stack says are listed too.
+    fn indirect_branch(&mut self, _code: usize, _old: u64, _new: u64) -> bool {
+        false
+    }
     fn warn(&mut self, _code: usize, _what: &str) {}
 }
 
@@ -122,13 +125,13 @@ fn move_record(
             let old;
             (old, rest) = after.split_at_checked(*count as usize).ok_or_else(info::cut_short)?;
             let Some(offset) = mover.instruction(code, (*branch).into()) else { continue };
-            mover.indirect_branch(code, (*branch).into(), offset);
+            let has_table = mover.indirect_branch(code, (*branch).into(), offset);
             let new: Vec<u32> = old
                 .iter()
                 .map(|&target| Ok(mover.place(code, target.into())? as u32))
                 .collect::<Result<_, String>>()?;
             moved.extend([offset as u32, *flags, *count].iter().chain(&new));
-            jumps.push((old.to_vec(), new));
+            jumps.extend(has_table.then(|| (old.to_vec(), new)));
         }
     } else {
         if record.attribute() == info::ANNOTATIONS {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use object::LittleEndian as Le;
 use object::read::elf::SectionHeader;
 use sassure_codec::{CodeWriter, Codec, Instruction};
-use sassure_lang::FieldKind;
 use sassure_lang::ir::mask;
+use sassure_lang::{Field, FieldKind};
 
 use super::elf::Elf;
 use super::info::{self, Record};
@@ -266,10 +266,16 @@ impl Mover for Edits<'_> {
         new
     }
 
-    fn indirect_branch(&mut self, code: usize, old: u64, new: u64) {
+    fn indirect_branch(&mut self, code: usize, old: u64, new: u64) -> bool {
         let (codec, bytes) =
             (self.codec, &mut self.kernels.get_mut(&code).expect("only edited code is moved").code);
         let slot = codec.slots(bytes).flatten().find(|slot| slot.offset == new);
+        let is_wide =
+            |field: &Field| matches!(field.kind, FieldKind::Register(file) if codec.isa()[file].width > 1);
+        let known = slot.and_then(|slot| codec.decode(slot.word));
+        if known.is_some_and(|branch| !codec.form(&branch).fields.iter().any(is_wide)) {
+            return false;
+        }
         let patched = slot.and_then(|slot| {
             let mut branch = codec.decode(slot.word)?;
             let form = codec.form(&branch);
@@ -289,6 +295,7 @@ impl Mover for Edits<'_> {
             None if old != new => self.warn(code, &format!("the indirect branch at {new:#x}")),
             None => {}
         }
+        true
     }
 
     fn warn(&mut self, code: usize, what: &str) {
