@@ -83,7 +83,7 @@ test("search and links lead from page to page", async () => {
   await page.click("h1 a");
   await page.click("text=What changed since sm_70");
   assert.match(await page.textContent("#changed + table"), /New forms: .*IADD3_R_P_P_R_UR_R/);
-  await page.click("#added + table >> text=ULEA >> nth=0");
+  await page.click(`#added + table a >> text="ULEA"`);
   await page.click("a.word >> nth=0");
   await page.click("#split h2 a");
   await page.waitForURL("**/isa/sm_75/ULEA.html#form-ULEA-register-narrow");

@@ -50,6 +50,26 @@ fn what_cannot_follow_is_named_and_what_is_needed_cannot_go() {
     }
 }
 
+/// Debug information, which is not kept in step, adds labels of its own. This drops the labels that no line
+/// uses, and numbers the rest as they come.
+fn renumber_labels(lines: &[String]) -> Vec<String> {
+    const PREFIX: &str = ".L_x_";
+    fn split_number(part: &str) -> (&str, &str) {
+        part.split_at(part.bytes().take_while(u8::is_ascii_digit).count())
+    }
+    let is_definition = |line: &str| line.starts_with(PREFIX) && line.ends_with(':');
+    let uses = lines.iter().filter(|line| !is_definition(line)).flat_map(|line| line.split(PREFIX).skip(1));
+    let used: Vec<&str> = uses.map(|part| split_number(part).0).collect();
+    let renumber = |line: &String| {
+        let mut parts = line.split(PREFIX);
+        let start = parts.next()?.to_owned();
+        parts.map(split_number).try_fold(start, |text, (number, rest)| {
+            Some(format!("{text}{PREFIX}{}{rest}", used.iter().position(|&known| known == number)?))
+        })
+    };
+    lines.iter().filter_map(renumber).collect()
+}
+
 /// nvdisasm prints each offset that it finds in a symbol, a table or `.nv.info` as a label. So with the
 /// inserted lines taken out again, it must print the edited cubin as it printed the original.
 #[test]
@@ -94,7 +114,7 @@ fn nvdisasm_finds_everything_where_it_was() {
                         .join(" ")
                 }));
             }
-            lines
+            renumber_labels(&lines)
         });
         assert!(before.iter().any(|line| line.contains("BRANCH_TARGETS")), "{isa}");
         assert_eq!(before.iter().zip(&after).find(|(before, after)| before != after), None, "{isa}");

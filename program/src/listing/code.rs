@@ -1,10 +1,13 @@
 //! One kernel's statements to its code.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_codec::{CodeWriter, Codec, Instruction, Slot, Symbol};
-use sassure_lang::{Diagnostic, Direction, Role};
+use sassure_lang::{Diagnostic, Direction, FieldKind, Role};
 
 use super::{Assembled, Labels, foreign};
 use crate::Code;
@@ -28,14 +31,51 @@ pub struct Body<'t> {
     pub commented: Vec<u8>,
 }
 
+/// The instruction and word of each line that means the same wherever it stands.
+pub type Known<'t> = FxHashMap<&'t str, (Instruction, u128)>;
+
+/// Three lines in four of compiled code repeat another, so each is parsed once.
+pub fn parse_once<'t>(codec: &Codec, bodies: &[Body<'t>]) -> Known<'t> {
+    let (mut labels, mut lines) = (FxHashSet::default(), FxHashSet::default());
+    for statement in bodies.iter().flat_map(|body| &body.statements) {
+        match *statement {
+            Statement::Label(name, _) => _ = labels.insert(name),
+            Statement::Instruction(line) => _ = lines.insert(line),
+            Statement::Word(_) => {}
+        }
+    }
+    let parse = |line: &'t str| {
+        foreign::split_control(line).ok().filter(|(control, _)| control.is_none())?;
+        let has_label = Cell::new(false);
+        let symbols = |name: &str| {
+            has_label.set(has_label.get() || labels.contains(name));
+            labels.contains(name).then_some(Symbol::Offset(0))
+        };
+        let instruction = codec.parse(line, 0, &symbols).ok()?.instruction;
+        let is_relative =
+            codec.form(&instruction).fields.iter().any(|field| field.kind == FieldKind::Relative);
+        let word = word_of(codec, &instruction);
+        (!has_label.get() && !is_relative).then_some((line, (instruction, word)))
+    };
+    lines.into_par_iter().filter_map(parse).collect()
+}
+
+fn word_of(codec: &Codec, instruction: &Instruction) -> u128 {
+    if codec.isa().is_encoded() { codec.encode(instruction) } else { 0 }
+}
+
+/// The word, and the instruction if it was written as one.
+type Read<'a> = (Option<Cow<'a, Instruction>>, u128);
+
 pub struct Assembler<'a> {
     pub codec: &'a Codec,
+    pub known: &'a Known<'a>,
     pub source: &'a Source<'a>,
     pub lines: &'a mut Vec<Assembled>,
     pub warnings: &'a mut Vec<String>,
 }
 
-impl Assembler<'_> {
+impl<'a> Assembler<'a> {
     pub fn code(&mut self, body: &Body) -> Result<(Code, Labels), String> {
         let (codec, (labels, offsets)) = (self.codec, self.lay_out(&body.statements));
         let (first_line, is_encoded) = (self.lines.len(), codec.isa().is_encoded());
@@ -45,13 +85,13 @@ impl Assembler<'_> {
             (CodeWriter::new(codec), Vec::new(), BTreeMap::new());
         for (statements, offsets) in body.statements.chunks(BATCH).zip(offsets.chunks(BATCH)) {
             let read = |(&statement, &offset): (&Statement, &u64)| self.read(statement, offset, &labels);
-            let batch: Vec<_> = statements.par_iter().zip(offsets).with_min_len(64).map(read).collect();
+            let batch: Vec<_> = statements.par_iter().zip(offsets).with_min_len(1024).map(read).collect();
             for ((&statement, &offset), read) in statements.iter().zip(offsets).zip(batch) {
                 let (Statement::Instruction(text) | Statement::Word(text), Some(read)) = (statement, read)
                 else {
                     continue;
                 };
-                let instruction = read.as_ref().ok().and_then(|(instruction, _)| instruction.as_ref());
+                let instruction = read.as_ref().ok().and_then(|(instruction, _)| instruction.as_deref());
                 if let Some(instruction) = instruction.filter(|_| !is_encoded) {
                     instructions.push(instruction.clone());
                     continue;
@@ -98,25 +138,25 @@ impl Assembler<'_> {
         ))
     }
 
-    /// The word, and the instruction if it was written as one. A label has neither.
+    /// `None` for a label.
     fn read(
         &self,
         statement: Statement,
         offset: u64,
         labels: &Labels,
-    ) -> Option<Result<(Option<Instruction>, u128), Diagnostic>> {
+    ) -> Option<Result<Read<'a>, Diagnostic>> {
         Some(match statement {
             Statement::Label(..) => return None,
             Statement::Word(text) => number(text)
                 .map(|word| (None, word))
                 .ok_or_else(|| self.source.error(text, "expected a word in hex")),
-            Statement::Instruction(text) => {
-                self.parse(text, offset, |name| labels.get(name).copied()).map(|instruction| {
-                    let word =
-                        if self.codec.isa().is_encoded() { self.codec.encode(&instruction) } else { 0 };
-                    (Some(instruction), word)
-                })
-            }
+            Statement::Instruction(text) => match self.known.get(text) {
+                Some((instruction, word)) => Ok((Some(Cow::Borrowed(instruction)), *word)),
+                None => self.parse(text, offset, |name| labels.get(name).copied()).map(|instruction| {
+                    let word = word_of(self.codec, &instruction);
+                    (Some(Cow::Owned(instruction)), word)
+                }),
+            },
         })
     }
 
@@ -145,7 +185,7 @@ impl Assembler<'_> {
             .filter(|used| used.direction != Direction::Out && form.fields[used.field].role == Role::Hidden)
         {
             let field = &form.fields[used.field];
-            let sassure_lang::FieldKind::Register(file) = field.kind else { continue };
+            let FieldKind::Register(file) = field.kind else { continue };
             if !assumed.contains_key(&field.name) && !self.codec.dissect(instruction, 0).shown[used.field] {
                 let (place, name, value) = (
                     self.source.place(text),

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use sassure_codec::{Codec, Slot};
 use sassure_lang::{Diagnostic, Diagnostics, did_you_mean};
 
-use super::code::{Assembler, Body, Statement};
+use super::code::{Assembler, Body, Statement, parse_once};
 use super::foreign::{self, Foreign};
 use super::{Labels, VERSION};
 use crate::container::{MAX_CUBIN_BYTES, unpack_lz4};
@@ -136,9 +136,10 @@ pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> R
             .warnings
             .push(format!("only code is assembled, and not these sections: {}", skipped.join(" ")));
     }
+    let known = &parse_once(codec, &bodies);
     for (kernel, body) in assembly.module.kernels.iter_mut().zip(&bodies) {
         let mut assembler =
-            Assembler { codec, source, lines: &mut assembly.lines, warnings: &mut assembly.warnings };
+            Assembler { codec, known, source, lines: &mut assembly.lines, warnings: &mut assembly.warnings };
         let (code, labels) = assembler.code(body).map_err(Diagnostic::new)?;
         kernel.code = code;
         assembly.labels.push(labels);
