@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use base64::prelude::{BASE64_URL_SAFE, Engine};
 use rayon::prelude::*;
@@ -27,6 +28,9 @@ const SLOTS_PER_TASK: usize = 4096;
 /// Code of small kernels that is printed together.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// Lines that are kept for words that come again, over all threads.
+const MOST_REMEMBERED: usize = 1 << 17;
+
 /// Says what an instruction at an offset does.
 type Gloss = fn(&Codec, &Instruction, u64) -> String;
 
@@ -42,6 +46,25 @@ pub struct Writer<'a> {
     style: Style,
     /// The instruction that calls, with a return offset that an earlier one loads as a number.
     call: Option<InstrId>,
+    /// One for each thread. Unrolled loops and a template's instances say the same words over and over.
+    remembered: Vec<Mutex<Remembered>>,
+}
+
+#[derive(Default)]
+struct Remembered {
+    text: String,
+    lines: FxHashMap<u128, Range<usize>>,
+}
+
+impl Remembered {
+    fn get(&self, word: u128) -> Option<&str> {
+        self.lines.get(&word).map(|line| &self.text[line.clone()])
+    }
+
+    fn add(&mut self, word: u128, line: &str) {
+        self.lines.insert(word, self.text.len()..self.text.len() + line.len());
+        self.text.push_str(line);
+    }
 }
 
 /// What is labelled in one kernel.
@@ -54,7 +77,9 @@ struct Labelled {
 
 impl<'a> Writer<'a> {
     pub fn new(codec: &'a Codec, style: Style) -> Self {
-        Writer { codec, style, call: codec.role("call").ok().map(|call| codec.form(&call).instr) }
+        let call = codec.role("call").ok().map(|call| codec.form(&call).instr);
+        let remembered = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+        Writer { codec, style, call, remembered }
     }
 
     pub fn start(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -139,8 +164,11 @@ impl<'a> Writer<'a> {
             .filter(|&place| place != 0 && !self.follows_control(place))
             .peekable();
         let mut instructions = landmarks.instructions.range(first..=last).copied().peekable();
-        // Unrolled loops say the same words over and over.
-        let mut written: FxHashMap<u128, Range<usize>> = FxHashMap::default();
+        let thread = rayon::current_thread_index().unwrap_or(0) % self.remembered.len();
+        let mut written = self.remembered[thread].lock().unwrap_or_else(PoisonError::into_inner);
+        if written.lines.len() > MOST_REMEMBERED / self.remembered.len() {
+            *written = Remembered::default();
+        }
         for slot in slots {
             while let Some(place) = places.next_if(|&place| place <= slot.offset) {
                 let _ = writeln!(text, "{}:", place_label(place));
@@ -153,8 +181,8 @@ impl<'a> Writer<'a> {
                 let _ = write!(text, "{}: ", instruction_label(slot.offset));
             }
             let (operand, begins) = (operands.get(&slot.offset), text.len());
-            if let Some(earlier) = written.get(&slot.word).filter(|_| operand.is_none()) {
-                text.extend_from_within(earlier.clone());
+            if let Some(earlier) = written.get(slot.word).filter(|_| operand.is_none()) {
+                text.push_str(earlier);
             } else if let Some(instruction) = self.codec.decode(slot.word) {
                 let label = operand.map(|&(field, target)| {
                     (
@@ -172,7 +200,7 @@ impl<'a> Writer<'a> {
                     let gap = COMMENT_COLUMN.saturating_sub(text.len() - start);
                     let _ = write!(text, "{:gap$} // {}", "", gloss(self.codec, &instruction, slot.offset));
                 } else if label.is_none() && !self.codec.may_branch(slot.word) {
-                    written.insert(slot.word, begins..text.len());
+                    written.add(slot.word, &text[begins..]);
                 }
             } else {
                 unknown += 1;
