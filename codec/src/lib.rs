@@ -18,7 +18,7 @@ pub use failure::ParseError;
 pub use parse::{Parsed, Symbol, Symbols};
 pub use print::{Printed, PrintedPart, normalise};
 use sassure_lang::ir::Behaviour;
-use sassure_lang::{FieldKind, Form, FormId, Isa, Pattern, Rule};
+use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
 pub use stream::{CodeWriter, Slot};
 
 /// A form with a value for each of its fields, and its residue: the bits that it ignores.
@@ -50,7 +50,7 @@ impl Codec {
         let shortcuts = isa.forms.iter().map(|form| Shortcuts {
             fixed: Pattern::union(&form.fixed),
             ignored: Pattern::union(&form.ignored),
-            has_target: form.fields.iter().any(|field| field.kind == FieldKind::Relative),
+            has_target: form.target_field().is_some(),
         });
         Codec {
             shortcuts: shortcuts.collect(),

@@ -223,6 +223,11 @@ impl Form {
     pub fn field_named(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name.eq_ignore_ascii_case(name))
     }
+
+    /// The field that holds a branch's distance, if there is one.
+    pub fn target_field(&self) -> Option<usize> {
+        self.fields.iter().position(|field| field.kind == FieldKind::Relative)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -52,8 +52,7 @@ pub fn parse_once<'t>(codec: &Codec, bodies: &[Body<'t>]) -> Known<'t> {
             labels.contains(name).then_some(Symbol::Offset(0))
         };
         let instruction = codec.parse(line, 0, &symbols).ok()?.instruction;
-        let is_relative =
-            codec.form(&instruction).fields.iter().any(|field| field.kind == FieldKind::Relative);
+        let is_relative = codec.form(&instruction).target_field().is_some();
         let word = word_of(codec, &instruction);
         (!has_label.get() && !is_relative).then_some((line, (instruction, word)))
     };

@@ -260,8 +260,7 @@ impl<'a> Writer<'a> {
         for slot in codec.slots(code).flatten() {
             if let Some(branch) = codec.may_branch(slot.word).then(|| codec.decode(slot.word)).flatten() {
                 let (form, next) = (codec.form(&branch), slot.offset + codec.form(&branch).stride());
-                let field = form.fields.iter().position(|field| field.kind == FieldKind::Relative);
-                let target = field.map(|field| {
+                let target = form.target_field().map(|field| {
                     (
                         field,
                         next.wrapping_add(
