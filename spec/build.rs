@@ -1,11 +1,12 @@
 //! Elaborates the `.isa` files and embeds the results, so that start-up parses nothing.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use sassure_lang::{Request, compile};
+use sassure_lang::{Form, Request, compile};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=isa");
@@ -21,13 +22,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Real architectures first, oldest first.
     isas.sort_by_key(|isa| (!isa.is_encoded(), isa.name.len(), isa.name.clone()));
 
+    // Behaviours are kept apart, and once for all the ISAs that inherit them unchanged.
+    let (mut behaviours, mut places) = (Vec::new(), HashMap::new());
     let mut code = String::from("const ELABORATED: &[(&[&str], &[u8])] = &[\n");
-    for isa in &isas {
-        let file = out.join(&isa.name);
-        fs::write(&file, postcard::to_stdvec(isa)?)?;
+    for isa in &mut isas {
+        let place_of = |form: &mut Form| {
+            let place = places.entry(std::mem::take(&mut form.cases).pack()).or_insert_with_key(|packed| {
+                behaviours.extend_from_slice(packed);
+                behaviours.len() - packed.len()..behaviours.len()
+            });
+            place.clone()
+        };
+        let (file, places) = (out.join(&isa.name), Vec::from_iter(isa.forms.iter_mut().map(place_of)));
+        fs::write(&file, postcard::to_stdvec(&(&isa, places))?)?;
         writeln!(code, "(&{:?}, include_bytes!({file:?})),", Vec::from_iter(isa.names()))?;
     }
-    code.push_str("];\nconst SOURCES: &[(&str, &str)] = &[\n");
+    fs::write(out.join("behaviours"), behaviours)?;
+    writeln!(code, "];\nstatic BEHAVIOURS: &[u8] = include_bytes!({:?});", out.join("behaviours"))?;
+    code.push_str("const SOURCES: &[(&str, &str)] = &[\n");
     for file in &files {
         writeln!(
             code,

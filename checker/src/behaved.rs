@@ -29,7 +29,7 @@ pub fn well_behaved(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
 fn is_total(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     let mut state = State::new(codec.isa(), id);
     let mut is_covered = Vec::new();
-    for case in &codec.isa()[id].cases {
+    for case in codec.isa()[id].cases.iter() {
         let (applies, (guard, effects)) = (state.applies(case), state.import(&case.behaviour));
         let terms = &mut state.terms;
         let (mut is_running, mut is_stuck) = (guard, terms.boolean(false));
@@ -85,7 +85,7 @@ fn means_the_same(
     let mut replay = |values: &[u128]| {
         let aliased: &Codec = aliased.get_or_insert_with(|| {
             let mut isa = codec.isa().clone();
-            isa.forms[id.0].cases = isa[id].spellings[spelling].cases.clone();
+            isa.forms[id.0].cases = isa[id].spellings[spelling].cases.clone().into();
             Codec::new(Arc::new(isa))
         });
         let (instruction, launch) = state.concrete(values);

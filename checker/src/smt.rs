@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::{BinaryOp, Node, Term, Terms, UnaryOp};
+use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Node, Term, Terms, UnaryOp};
 
 pub struct Query {
     pub declarations: Vec<String>,
@@ -87,8 +87,19 @@ fn arithmetic(terms: &Terms, term: Term) -> Option<String> {
         Node::Slice(a, low) => format!("((_ extract {} {low}) {})", low + width - 1, name(a)),
         Node::SignExtend(a) => format!("((_ sign_extend {}) {})", width - terms.width(a), name(a)),
         Node::Select(test, a, b) => format!("(ite (= {} #b1) {} {})", name(test), name(a), name(b)),
+        Node::Float(op, format, [a, b, _], _) if op.is_comparison() => comparison(op, format, a, b),
         _ => return None,
     })
+}
+
+/// Floats that are not NaNs are ordered as their magnitudes, negated under a sign.
+fn comparison(op: FloatOp, format: FloatFormat, a: Term, b: Term) -> String {
+    let width = format.width();
+    let magnitude = |x: Term| format!("(bvand {} (_ bv{} {width}))", name(x), format.canonical_nan());
+    let is_number = |x: Term| format!("(bvule {} (_ bv{} {width}))", magnitude(x), format.infinity());
+    let rank = |x: Term| format!("(ite (= {0} {1}) {0} (bvneg {0}))", magnitude(x), name(x));
+    let test = if op == FloatOp::Less { "bvslt" } else { "=" };
+    format!("(ite (and {} {} ({test} {} {})) #b1 #b0)", is_number(a), is_number(b), rank(a), rank(b))
 }
 
 fn binary(terms: &Terms, op: BinaryOp, a: Term, b: Term) -> String {

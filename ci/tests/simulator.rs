@@ -58,8 +58,9 @@ fn arithmetic_of_any_width_runs_alike() {
             Effect { when: guard, action: Action::Write { file: wide, number: numbers[half + 1], value } }
         };
         let (effects, mut isa) = ([0, 1].map(write).into(), isa.clone());
-        isa.forms[0].cases[0].behaviour =
+        let behaviour =
             Behaviour { terms: builder.finish(), guard, effects, atomic: false, names: Vec::new() };
+        isa.forms[0].cases = vec![sassure_lang::Case { pins: Vec::new(), behaviour }].into();
         let (mut case, codec) = (Case::with_state(&isa, source).unwrap(), Codec::new(Arc::new(isa)));
         case.program.push(codec.example(FormId(0)));
         case.compare(&codec).map(drop)

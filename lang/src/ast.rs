@@ -38,6 +38,7 @@ pub enum ItemKind {
     Word { bits: Number, when: Option<(Expr, Expr)> },
     Bundle { slots: Number, control_bits: Number },
     Role { role: String, text: String },
+    Extern { symbol: String, body: Block },
     Registers(Registers),
     Enum(Enum),
     Control(Vec<Member>),
@@ -81,6 +82,7 @@ pub struct Variant {
 pub struct Launch {
     pub space: Word,
     pub offset: Number,
+    pub windows: Vec<(Word, Expr)>,
     pub constants: Vec<(Number, Expr)>,
     pub start: Option<Block>,
 }

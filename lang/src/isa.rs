@@ -5,8 +5,8 @@ use std::ops::{Index, Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Place;
 use crate::ir::{Behaviour, FloatFormat, Space, Term, Terms, mask};
+use crate::{Case, Cases, Place};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Isa {
@@ -22,6 +22,8 @@ pub struct Isa {
     pub forms: Vec<Form>,
     pub theorems: Vec<Theorem>,
     pub launch: Option<LaunchConvention>,
+    /// Functions that the driver supplies, by the names that code calls them by.
+    pub externs: BTreeMap<String, Behaviour>,
     /// Texts that harnesses need, such as the `nop` and `exit` instructions.
     pub roles: BTreeMap<String, String>,
     pub prose: Vec<String>,
@@ -205,7 +207,7 @@ pub struct Form {
     /// Aliases first, and the plain spelling last. The first that applies is printed.
     pub spellings: Vec<Spelling>,
     /// Empty if the spec does not say what the form does.
-    pub cases: Vec<Case>,
+    pub cases: Cases,
 }
 
 impl Form {
@@ -363,13 +365,6 @@ pub enum Radix {
     Unsigned,
 }
 
-/// The behaviour when some fields have these values. Fields that decide a width make several cases.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Case {
-    pub pins: Vec<(usize, u64)>,
-    pub behaviour: Behaviour,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Theorem {
     pub name: String,
@@ -396,6 +391,8 @@ pub struct LaunchConvention {
     pub terms: Terms,
     /// What the driver writes into constant bank 0, by offset.
     pub constants: Vec<(u64, Term)>,
+    /// Where shared and local memory lie among generic addresses.
+    pub windows: Vec<(Space, u64)>,
     /// What each thread does before its first instruction.
     pub start: Option<Behaviour>,
 }

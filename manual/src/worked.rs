@@ -110,13 +110,14 @@ fn float_formats(terms: &Terms) -> Vec<Option<FloatFormat>> {
     let mut formats = vec![None; terms.len()];
     for term in terms.iter() {
         formats[term.index()] = match terms.node(term) {
-            Node::Float(op, format, ..) => Some(op.result_format(format)),
+            Node::Float(op, format, ..) => op.result_format(format),
             Node::Loose(_, a) | Node::Select(_, _, a) => formats[a.index()],
             _ => None,
         };
     }
     for term in terms.iter().rev() {
         match (terms.node(term), formats[term.index()]) {
+            (Node::Float(FloatOp::FromInteger(_), ..), _) => {}
             (Node::Float(_, format, operands, _), _) => {
                 operands.iter().for_each(|operand| formats[operand.index()] = Some(format))
             }
@@ -148,7 +149,7 @@ fn evaluate(isa: &Isa, code: &Pseudocode, predicates: u64) -> Option<Vec<[u128; 
             Ok(values) => return values,
             Err(FaultKind::OutOfBounds { space, address, .. }) => match (space, (address & 0xffff_ffff) + 16)
             {
-                (Space::Global, _) => global.insert(address & !15, &pattern(16)),
+                (Space::Global | Space::Generic, _) => global.insert(address & !15, &pattern(16)),
                 (_, MAX_WINDOW_BYTES..) => break,
                 (Space::Shared, end) => launch.shared = pattern(end),
                 (Space::Local, end) => launch.local_bytes = end as u32,

@@ -27,6 +27,27 @@ pub struct Module {
     pub kernels: Vec<Kernel>,
     pub constants: Banks,
     pub variables: Vec<Variable>,
+    /// `__device__` variables and string literals, at the addresses that the code has for them.
+    pub globals: Vec<GlobalVariable>,
+    /// Functions that the code calls and does not define, at [`Module::extern_address`].
+    pub externs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GlobalVariable {
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    /// Its first bytes. The rest are zeros.
+    pub initial: Vec<u8>,
+}
+
+/// The instructions from this offset on, up to the next of these, came from this line.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceLine {
+    pub offset: u64,
+    pub file: String,
+    pub line: u64,
 }
 
 /// The contents of constant banks, by number.
@@ -62,6 +83,8 @@ pub struct Kernel {
     pub local_bytes: u64,
     /// Banks that only this kernel sees.
     pub constants: Banks,
+    /// In order of offset, if the file has them.
+    pub lines: Vec<SourceLine>,
     /// Why the kernel cannot be run as it was loaded, if it cannot.
     pub obstacle: Option<String>,
 }
@@ -86,6 +109,20 @@ impl Default for Code {
 impl Module {
     /// The name of the kernel in code that names none.
     pub const UNNAMED: &str = "main";
+
+    /// Where a function that the module does not define is taken to be: past all code, and within 32 bits.
+    pub fn extern_address(index: usize) -> u64 {
+        0x7f00_0000 + 0x100 * index as u64
+    }
+
+    /// Adds a variable in global memory, with nothing mapped around it, and gives its address.
+    pub fn add_global(&mut self, name: &str, size: u64, initial: Vec<u8>) -> u64 {
+        const GAP: u64 = 1 << 16;
+        let end = self.globals.last().map_or(0x7e00_0000_0000, |last| last.address + last.size);
+        let address = (end + GAP).next_multiple_of(GAP);
+        self.globals.push(GlobalVariable { name: name.to_owned(), address, size, initial });
+        address
+    }
 
     /// Bare code, as a module of one kernel with no parameters.
     pub fn of_code(isa: &str, bytes: Vec<u8>) -> Module {

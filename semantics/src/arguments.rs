@@ -53,7 +53,11 @@ pub fn bind(
         let help = format!("in bytes, the parameters of {} are ({})", kernel.name, sizes.join(", "));
         Diagnostic::new(message).help(help)
     })?;
+    for variable in &module.globals {
+        bound.global.insert_padded(variable.address, &variable.initial, variable.size);
+    }
     let launch = &mut bound.launch;
+    launch.externs = module.externs.clone();
     let mut bank = Vec::new();
     match &isa.launch {
         Some(convention) => {
@@ -67,6 +71,7 @@ pub fn bind(
                 let size = convention.terms.width(term) as usize / 8;
                 put(&mut bank, offset, &values[term.index()].to_le_bytes()[..size]);
             }
+            launch.windows = convention.windows.clone();
             let (space, offset) = convention.parameters;
             put(if space == Space::Shared { &mut launch.shared } else { &mut bank }, offset, &parameters);
         }

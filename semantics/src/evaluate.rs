@@ -3,8 +3,9 @@
 use sassure_lang::Isa;
 use sassure_lang::ir::{Action, Behaviour, Input, LANES, Node, Rounding, Space, Term};
 
+use crate::barrier::Arrival;
 use crate::warp::{Warp, lanes_of, mask_of};
-use crate::{FaultKind, Global, Launch, float};
+use crate::{FaultKind, Global, Host, Launch, float};
 
 /// All that a warp can reach besides itself.
 pub struct Block<'a> {
@@ -13,6 +14,8 @@ pub struct Block<'a> {
     pub global: &'a Global,
     pub index: [u32; 3],
     pub shared: Vec<u8>,
+    pub host: &'a Host,
+    pub output: &'a mut Vec<u8>,
 }
 
 /// Why an instruction could not finish, and in which lane.
@@ -26,7 +29,7 @@ pub enum Halt {
 pub struct Request {
     pub jump: Option<u64>,
     pub park: Option<u32>,
-    pub barrier: Option<u32>,
+    pub barrier: Option<Arrival>,
     pub yields: bool,
     pub exits: bool,
 }
@@ -132,6 +135,10 @@ impl Evaluator<'_, '_> {
             Input::Block(axis) => self.block.index[axis].into(),
             Input::Lane => lane as u64,
             Input::Active => self.active.into(),
+            Input::Running => self.step.running.into(),
+            Input::Clock => self.warp.steps,
+            Input::Votes => self.warp.tally.votes.into(),
+            Input::Voters => self.warp.tally.voters.into(),
             Input::Live => self.warp.live().into(),
             Input::Pc => self.step.offset,
             Input::Pushed(kind) => self.stacks[lane].contains(&kind).into(),
@@ -174,7 +181,18 @@ impl Evaluator<'_, '_> {
             }
             Action::Jump(target) => request.jump = Some(value(target) as u64),
             Action::Park(mask) => request.park = Some(value(mask) as u32),
-            Action::Barrier(number) => request.barrier = Some(value(number) as u32),
+            Action::Barrier { number, threads, vote, waits } => {
+                let (number, threads, vote) = (value(number) as u32, value(threads) as u32, value(vote) != 0);
+                request.barrier = Some(Arrival { number, threads, vote, waits: *waits });
+            }
+            Action::Service(service, arguments) => {
+                let arguments: Vec<u64> = arguments.iter().map(|argument| value(argument) as u64).collect();
+                let mut output = std::mem::take(self.block.output);
+                let read = |address, bytes| Ok(self.load(lane, Space::Generic, address, bytes)? as u64);
+                let outcome = self.block.host.serve(*service, &arguments, &read, &mut output);
+                *self.block.output = output;
+                return outcome.map(u128::from);
+            }
             Action::Yield => request.yields = true,
             Action::Exit => request.exits = true,
             Action::Trap => return Err(FaultKind::Trap),
@@ -200,7 +218,7 @@ impl Evaluator<'_, '_> {
         let launch = self.block.launch;
         let fits = |offset: u64, size: usize| u128::from(offset) + u128::from(bytes) <= size as u128;
         let is_inside = match space {
-            Space::Global => self.block.global.find(address, bytes.into()).is_some(),
+            Space::Global | Space::Generic => self.block.global.find(address, bytes.into()).is_some(),
             Space::Shared => fits(address, self.block.shared.len()),
             Space::Local => fits(address, launch.local_bytes as usize),
             Space::Constant => {
@@ -212,10 +230,11 @@ impl Evaluator<'_, '_> {
     }
 
     fn load(&self, lane: usize, space: Space, address: u64, bytes: u32) -> Result<u128, FaultKind> {
+        let (space, address) = self.block.launch.resolve(space, address);
         self.check_access(space, address, bytes)?;
         let byte = |address: u64| match space {
-            Space::Global => {
-                self.block.global.find(address, 1).map_or(0, |(buffer, offset)| buffer.byte(offset))
+            Space::Global | Space::Generic => {
+                self.block.global.find(address, 1).map_or(0, |(buffer, offset)| buffer.read(offset, 1) as u8)
             }
             Space::Shared => self.block.shared[address as usize],
             Space::Local => self.warp.threads[lane].local.get(&address).copied().unwrap_or(0),
@@ -227,13 +246,14 @@ impl Evaluator<'_, '_> {
     }
 
     fn store(&mut self, lane: usize, space: Space, address: u64, data: &[u8]) -> Result<(), FaultKind> {
+        let (space, address) = self.block.launch.resolve(space, address);
         self.check_access(space, address, data.len() as u32)?;
         for (address, &byte) in (address..).zip(data) {
             match space {
-                Space::Global => {
+                Space::Global | Space::Generic => {
                     let (buffer, offset) =
                         self.block.global.find(address, 1).expect("the access was checked");
-                    buffer.set_byte(offset, byte);
+                    buffer.write(offset, 1, byte.into());
                 }
                 Space::Shared => self.block.shared[address as usize] = byte,
                 Space::Local => _ = self.warp.threads[lane].local.insert(address, byte),

@@ -5,7 +5,7 @@ use sassure_lang::{Isa, Theorem};
 
 use crate::evaluate::{Block, Halt, Step, evaluate};
 use crate::warp::Warp;
-use crate::{FaultKind, Global, Launch, Registers, float};
+use crate::{FaultKind, Global, Host, Launch, Registers, float};
 
 /// Runs a specialised behaviour on the launch's first warp, whose lanes all have this control stack.
 /// Gives each term's value in each lane, or `None` if no lane passes the guard or the spec has a gap.
@@ -16,7 +16,8 @@ pub fn evaluate_once(
     global: &Global,
     stack: &[(u8, u64)],
 ) -> Result<Option<Vec<[u128; LANES]>>, FaultKind> {
-    let mut block = Block { isa, launch, global, index: [0; 3], shared: launch.shared.clone() };
+    let (host, output) = (&Host::new(launch.heap.clone()), &mut Vec::new());
+    let mut block = Block { isa, launch, global, index: [0; 3], shared: launch.shared.clone(), host, output };
     let mut warp = Warp::new(isa, launch, 0);
     warp.threads.iter_mut().for_each(|thread| thread.stack = stack.to_vec());
     let step = Step { behaviour, fields: &[], offset: 0, running: warp.live() };

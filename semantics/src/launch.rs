@@ -1,10 +1,11 @@
 //! Everything that a run starts from, except code and global memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use sassure_lang::ir::{Behaviour, Input, LANES};
+use sassure_lang::ir::{Behaviour, Input, LANES, Space};
 use sassure_lang::{FileId, Isa};
-use sassure_program::Banks;
+use sassure_program::{Banks, Module};
 
 /// A warp's registers, lane by lane. Those left out are zero.
 pub type Registers = BTreeMap<(FileId, u64), [u64; LANES]>;
@@ -18,6 +19,12 @@ pub struct Launch {
     pub dynamic_shared: u32,
     pub local_bytes: u32,
     pub constants: Banks,
+    /// Where shared and local memory lie among generic addresses.
+    pub windows: Vec<(Space, u64)>,
+    /// The functions that the module calls and does not define, in the order of their addresses.
+    pub externs: Vec<String>,
+    /// The addresses that `allocate` gives out, which lie in one buffer.
+    pub heap: Range<u64>,
     /// The most instructions that one warp may run.
     pub max_steps: u64,
     /// How many instructions a warp runs before other lanes and warps get their turn.
@@ -41,6 +48,9 @@ impl Launch {
             dynamic_shared: 0,
             local_bytes: 1024,
             constants: Banks::new(),
+            windows: Vec::new(),
+            externs: Vec::new(),
+            heap: 0..0,
             max_steps: Self::DEFAULT_MAX_STEPS,
             turn: 4096,
             follows_convention: false,
@@ -52,6 +62,22 @@ impl Launch {
     /// What each thread does before its first instruction.
     pub fn start<'i>(&self, isa: &'i Isa) -> Option<&'i Behaviour> {
         isa.launch.as_ref().filter(|_| self.follows_convention)?.start.as_ref()
+    }
+
+    /// The memory that an address means, and the address there.
+    #[inline]
+    pub fn resolve(&self, space: Space, address: u64) -> (Space, u64) {
+        if space != Space::Generic {
+            return (space, address);
+        }
+        let window = self.windows.iter().find(|(_, base)| address.wrapping_sub(*base) < Space::WINDOW_BYTES);
+        window.map_or((Space::Global, address), |&(space, base)| (space, address - base))
+    }
+
+    /// The name of the function that a jump to `target` calls, if it is one that the module does not define.
+    pub fn extern_at(&self, target: u64) -> Option<&str> {
+        let mut names = self.externs.iter().enumerate();
+        names.find(|(index, _)| Module::extern_address(*index) == target).map(|(_, name)| name.as_str())
     }
 
     pub fn blocks(&self) -> u64 {

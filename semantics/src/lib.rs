@@ -3,8 +3,10 @@
 //! `docs/execution.md` states the rules that this crate and the simulator both follow.
 
 mod arguments;
+mod barrier;
 mod evaluate;
 pub mod float;
+mod host;
 mod inspect;
 mod launch;
 mod memory;
@@ -13,6 +15,7 @@ mod run;
 mod warp;
 
 pub use arguments::{Argument, Bound, bind};
+pub use host::{Host, Reader};
 pub use inspect::{evaluate_clauses, evaluate_once};
 pub use launch::{Launch, Registers};
 pub use memory::{Buffer, Global};

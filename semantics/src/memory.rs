@@ -1,7 +1,8 @@
 //! Global memory: separate buffers, with nothing between them.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use portable_atomic::AtomicU128;
 
 #[derive(Debug, Default)]
 pub struct Global {
@@ -9,21 +10,31 @@ pub struct Global {
     buffers: Vec<Buffer>,
 }
 
-/// Its words are atomic so that blocks on several host threads can share it.
+/// Blocks on several host threads share it, so even the widest access is never torn.
 #[derive(Debug)]
 pub struct Buffer {
     pub address: u64,
     pub size: u64,
-    pub words: Box<[AtomicU32]>,
+    cells: Box<[AtomicU128]>,
 }
 
 impl Global {
     /// Adds a buffer at a multiple of 16 where there is none yet.
     pub fn insert(&mut self, address: u64, bytes: &[u8]) {
-        let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-        let words = bytes.chunks(4).map(|chunk| AtomicU32::new(word(chunk))).collect();
+        self.insert_padded(address, bytes, bytes.len() as u64);
+    }
+
+    /// The same, with zeros after the bytes up to `size`.
+    pub fn insert_padded(&mut self, address: u64, bytes: &[u8], size: u64) {
+        let (whole, rest) = bytes.as_chunks();
+        let mut last = [0; 16];
+        last[..rest.len()].copy_from_slice(rest);
+        let contents = whole.iter().copied().chain([last]).chain(std::iter::repeat([0; 16]));
+        let count = (size as usize + Buffer::SLACK).div_ceil(16);
+        let mut cells = Vec::with_capacity(count);
+        cells.extend(contents.take(count).map(|cell| AtomicU128::new(u128::from_le_bytes(cell))));
         let index = self.buffers.partition_point(|buffer| buffer.address < address);
-        self.buffers.insert(index, Buffer { address, size: bytes.len() as u64, words });
+        self.buffers.insert(index, Buffer { address, size, cells: cells.into() });
     }
 
     pub fn buffers(&self) -> &[Buffer] {
@@ -39,18 +50,43 @@ impl Global {
     }
 }
 
+/// An access is of 1 to 16 bytes, at a multiple of its size.
 impl Buffer {
-    pub fn byte(&self, offset: usize) -> u8 {
-        self.words[offset / 4].load(Relaxed).to_le_bytes()[offset % 4]
+    /// Bytes past the end that no kernel can see, and that vector code may read and write.
+    pub const SLACK: usize = 128;
+
+    #[inline]
+    pub fn read(&self, offset: usize, bytes: u32) -> u128 {
+        self.cells[offset / 16].load(Acquire) >> (offset % 16 * 8) & low_bytes(bytes)
     }
 
-    pub fn set_byte(&self, offset: usize, byte: u8) {
-        let shift = offset % 4 * 8;
-        self.words[offset / 4]
-            .update(Relaxed, Relaxed, |word| word & !(0xff << shift) | u32::from(byte) << shift);
+    #[inline]
+    pub fn write(&self, offset: usize, bytes: u32, value: u128) {
+        self.write_if(offset, bytes, value, |_| true);
+    }
+
+    /// Writes only if what is there passes the test, with nothing in between.
+    #[inline]
+    pub fn write_if(&self, offset: usize, bytes: u32, value: u128, test: impl Fn(u128) -> bool) -> bool {
+        let (shift, mask) = (offset % 16 * 8, low_bytes(bytes));
+        let change = |old: u128| test(old >> shift & mask).then_some(old & !(mask << shift) | value << shift);
+        self.cells[offset / 16].fetch_update(AcqRel, Acquire, change).is_ok()
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).take(self.size as usize).collect()
+        let mut bytes = Vec::with_capacity(16 * self.cells.len());
+        self.cells.iter().for_each(|cell| bytes.extend(cell.load(Acquire).to_le_bytes()));
+        bytes.truncate(self.size as usize);
+        bytes
     }
+
+    /// Where the first byte is on the host, for generated code.
+    pub fn host_address(&self) -> usize {
+        self.cells.as_ptr().expose_provenance()
+    }
+}
+
+#[inline]
+fn low_bytes(bytes: u32) -> u128 {
+    u128::MAX >> (128 - 8 * bytes)
 }

@@ -11,8 +11,15 @@ pub struct Report {
     /// Why the run ended early, if it did.
     pub stop: Option<Stop>,
     pub statistics: Statistics,
+    /// What the kernel printed, block by block, up to [`Report::OUTPUT_LIMIT`] bytes and a little more.
+    pub output: Vec<u8>,
     /// If the launch asked for them, the registers that are not zero, for each warp of each block that ended.
     pub registers: Vec<Registers>,
+}
+
+impl Report {
+    /// Nothing more is printed once the output is this long.
+    pub const OUTPUT_LIMIT: usize = 16 << 20;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,7 +46,7 @@ pub enum Stop {
 }
 
 /// A mistake of the kernel's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub kind: FaultKind,
     pub site: Site,
@@ -54,6 +61,10 @@ pub struct Unsupported {
 
 impl Unsupported {
     pub const UNDEFINED: &str = "the spec does not define this word";
+
+    pub fn unknown_function(name: &str) -> String {
+        format!("it calls `{name}`, which neither the file nor the spec defines")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,16 +75,41 @@ pub struct Site {
     pub thread: [u32; 3],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum FaultKind {
-    OutOfBounds { space: Space, address: u64, bytes: u32 },
-    Misaligned { space: Space, address: u64, bytes: u32 },
-    BadJump { target: u64 },
+    OutOfBounds {
+        space: Space,
+        address: u64,
+        bytes: u32,
+    },
+    Misaligned {
+        space: Space,
+        address: u64,
+        bytes: u32,
+    },
+    BadJump {
+        target: u64,
+    },
     StackOverflow,
     StackUnderflow,
     Trap,
     StepLimit,
     Deadlock,
+    /// With the text that a GPU prints for it.
+    Assertion(String),
+    // Only the sanitizer finds the rest.
+    /// A byte of shared memory that `other` also used, with nothing to order the two, and one of them a write.
+    Race {
+        address: u64,
+        other: Site,
+    },
+    Uninitialized {
+        address: u64,
+    },
+    /// `other` waits at the same barrier elsewhere, or went past it.
+    BarrierDivergence {
+        other: Site,
+    },
 }
 
 impl FaultKind {
@@ -81,22 +117,36 @@ impl FaultKind {
     pub const STACK_LIMIT: usize = 4096;
 
     /// The `kind` in JSON.
-    pub fn name(self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             FaultKind::OutOfBounds { .. } | FaultKind::BadJump { .. } => "out_of_bounds",
             FaultKind::Misaligned { .. } => "misaligned",
-            FaultKind::StackOverflow | FaultKind::StackUnderflow | FaultKind::Trap => "trap",
+            FaultKind::StackOverflow
+            | FaultKind::StackUnderflow
+            | FaultKind::Trap
+            | FaultKind::Assertion(_) => "trap",
             FaultKind::StepLimit => "step_limit",
             FaultKind::Deadlock => "deadlock",
+            FaultKind::Race { .. } => "race",
+            FaultKind::Uninitialized { .. } => "uninitialized",
+            FaultKind::BarrierDivergence { .. } => "barrier_divergence",
         }
     }
 
-    pub fn describe(self) -> String {
+    /// The second thread, in a fault that takes two.
+    pub fn other(&self) -> Option<Site> {
+        match *self {
+            FaultKind::Race { other, .. } | FaultKind::BarrierDivergence { other } => Some(other),
+            _ => None,
+        }
+    }
+
+    pub fn describe(&self) -> String {
         let access = |space: Space, address: u64, bytes: u32| match space {
             Space::Constant => format!("{bytes} bytes at c[{:#x}][{:#x}]", address >> 32, address as u32),
             _ => format!("{bytes} bytes of {} memory at {address:#x}", space.name()),
         };
-        match self {
+        match *self {
             FaultKind::OutOfBounds { space, address, bytes } => {
                 format!("the access to {} is out of bounds", access(space, address, bytes))
             }
@@ -108,7 +158,17 @@ impl FaultKind {
             FaultKind::StackUnderflow => "the control stack has no entry to return to".to_owned(),
             FaultKind::Trap => "the kernel trapped".to_owned(),
             FaultKind::StepLimit => "the warp has run its limit of instructions".to_owned(),
-            FaultKind::Deadlock => "threads of the block wait at different barriers".to_owned(),
+            FaultKind::Deadlock => "every thread of the block waits at a barrier that cannot open".to_owned(),
+            FaultKind::Assertion(ref message) => message.clone(),
+            FaultKind::Race { address, .. } => {
+                format!("two threads race on shared memory at {address:#x}, with no barrier between them")
+            }
+            FaultKind::Uninitialized { address } => {
+                format!("shared memory at {address:#x} is read before the block has written it")
+            }
+            FaultKind::BarrierDivergence { .. } => {
+                "threads of the block do not reach this barrier together".to_owned()
+            }
         }
     }
 }

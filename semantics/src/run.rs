@@ -2,15 +2,17 @@
 
 use sassure_program::Decoded;
 
-use crate::evaluate::{Block, Evaluated, Halt, Step, evaluate};
+use crate::barrier::Barriers;
+use crate::evaluate::{Block, Evaluated, Halt, Request, Step, evaluate};
 use crate::warp::{State, Warp, lanes_of};
-use crate::{Fault, FaultKind, Global, Launch, Report, Site, Statistics, Stop, Unsupported};
+use crate::{Fault, FaultKind, Global, Host, Launch, Report, Site, Statistics, Stop, Unsupported};
 
 pub fn run(code: &Decoded, launch: &Launch, global: &Global) -> Report {
     let (isa, mut report) = (code.codec.isa(), Report::default());
+    let host = &Host::new(launch.heap.clone());
     for number in 0..if code.entries.is_empty() { 0 } else { launch.blocks() } {
-        let block =
-            Block { isa, launch, global, index: launch.block_index(number), shared: launch.shared.clone() };
+        let (index, shared) = (launch.block_index(number), launch.shared.clone());
+        let block = Block { isa, launch, global, index, shared, host, output: &mut report.output };
         let mut warps: Vec<Warp> =
             (0..launch.warps_per_block()).map(|warp| Warp::new(isa, launch, warp)).collect();
         report.stop = Runner { code, block, statistics: &mut report.statistics }.block(&mut warps).err();
@@ -38,28 +40,32 @@ impl Runner<'_> {
                 evaluate(&mut self.block, warp, &step).map_err(|halt| self.stop(warp, 0, halt))?;
             }
         }
-        while warps.iter().any(|warp| warp.live() != 0) {
-            let mut all_wait = true;
-            for warp in warps.iter_mut() {
-                all_wait &= self.turn(warp)?;
+        let mut barriers = Barriers::default();
+        while let Some(first) = warps.iter().position(|warp| warp.live() != 0) {
+            let mut is_stuck = true;
+            for number in 0..warps.len() {
+                is_stuck &= !self.turn(&mut warps[number])?;
+                is_stuck &= !barriers.arrive(&mut warps[number]);
+                barriers.open_those_that_are_full(warps);
             }
-            if all_wait {
-                self.open_barrier(warps)?;
+            let (warp, lane) = (&warps[first], warps[first].live().trailing_zeros() as usize);
+            if is_stuck && let State::AtBarrier(_, index) = warp.threads[lane].state {
+                return Err(self.stop(warp, index, Halt::Fault(FaultKind::Deadlock, lane)));
             }
         }
         Ok(())
     }
 
-    /// Whether the warp ran until it could not, rather than until its turn was over.
+    /// Whether the warp ran at all.
     fn turn(&mut self, warp: &mut Warp) -> Result<bool, Stop> {
         let mut last = 0;
         for _ in 0..self.block.launch.turn {
-            let Some((pc, running)) = warp.choose() else { return Ok(true) };
+            let Some((pc, running)) = warp.choose() else { return Ok(last != 0) };
             self.step(warp, pc, running).map_err(|halt| self.stop(warp, pc, halt))?;
             last = running;
         }
         lanes_of(last).for_each(|lane| warp.threads[lane].is_deferred = true);
-        Ok(false)
+        Ok(true)
     }
 
     fn step(&mut self, warp: &mut Warp, pc: usize, running: u32) -> Result<(), Halt> {
@@ -75,7 +81,8 @@ impl Runner<'_> {
             entry.instruction.as_ref().map_err(|_| unsupported(Unsupported::UNDEFINED.to_owned()))?;
         let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
-        let Evaluated { active, requests, .. } = evaluate(&mut self.block, warp, &step)?;
+        let Evaluated { active, mut requests, .. } = evaluate(&mut self.block, warp, &step)?;
+        self.call_externs(warp, entry.offset, &mut requests)?;
 
         for lane in lanes_of(running) {
             let (request, thread) = (requests[lane], &mut warp.threads[lane]);
@@ -88,7 +95,7 @@ impl Runner<'_> {
             thread.is_deferred |= request.yields;
             thread.state = match (request.barrier, request.park) {
                 _ if request.exits || thread.pc == self.code.entries.len() => State::Gone,
-                (Some(number), _) => State::AtBarrier(number, pc),
+                (Some(arrival), _) => State::AtBarrier(arrival, pc),
                 (None, Some(mask)) => State::Parked(mask),
                 (None, None) => State::Ready,
             };
@@ -103,16 +110,16 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Every thread that is left waits at a barrier. They go on if it is the same one.
-    fn open_barrier(&mut self, warps: &mut [Warp]) -> Result<(), Stop> {
-        let mut first = None;
-        for warp in warps {
-            for lane in lanes_of(warp.live()) {
-                let State::AtBarrier(number, index) = warp.threads[lane].state else { continue };
-                if *first.get_or_insert(number) != number {
-                    return Err(self.stop(warp, index, Halt::Fault(FaultKind::Deadlock, lane)));
-                }
-                warp.threads[lane].state = State::Ready;
+    /// A jump to a function that the driver supplies runs it at once, and goes on where that jumps to.
+    fn call_externs(&mut self, warp: &mut Warp, offset: u64, requests: &mut [Request]) -> Result<(), Halt> {
+        let (isa, launch) = (self.block.isa, self.block.launch);
+        for (lane, request) in requests.iter_mut().enumerate().filter(|(_, request)| !request.exits) {
+            if let Some(name) = request.jump.and_then(|target| launch.extern_at(target)) {
+                let missing = || Halt::Unsupported(Unsupported::unknown_function(name), lane);
+                let behaviour = isa.externs.get(name).ok_or_else(missing)?;
+                let step = Step { behaviour, fields: &[], offset, running: 1 << lane };
+                let returns_to = evaluate(&mut self.block, warp, &step)?.requests[lane].jump;
+                request.jump = returns_to;
             }
         }
         Ok(())

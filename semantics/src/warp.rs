@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use sassure_lang::ir::LANES;
 use sassure_lang::{FileId, Isa};
 
+use crate::barrier::{Arrival, Tally};
 use crate::{Launch, Registers};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,8 +14,8 @@ pub enum State {
     Ready,
     /// Waits for the lanes of this mask.
     Parked(u32),
-    /// Waits at the barrier of this number, which the instruction at this index named.
-    AtBarrier(u32, usize),
+    /// Waits at the barrier that the instruction at this index named.
+    AtBarrier(Arrival, usize),
     Gone,
 }
 
@@ -36,6 +37,10 @@ pub struct Warp {
     pub threads: Vec<Thread>,
     pub steps: u64,
     pub has_diverged: bool,
+    /// Whether a barrier has counted it, and has yet to open.
+    pub has_arrived: bool,
+    /// Of the barrier that it last passed.
+    pub tally: Tally,
 }
 
 pub fn lanes_of(mask: u32) -> impl Iterator<Item = usize> {
@@ -61,7 +66,8 @@ impl Warp {
             stack: Vec::new(),
             local: BTreeMap::new(),
         };
-        Warp { number, threads: (0..LANES).map(thread).collect(), steps: 0, has_diverged: false }
+        let threads = (0..LANES).map(thread).collect();
+        Warp { number, threads, steps: 0, has_diverged: false, has_arrived: false, tally: Tally::default() }
     }
 
     pub fn lanes_where(&self, holds: impl Fn(&Thread) -> bool) -> u32 {

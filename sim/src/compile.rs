@@ -310,7 +310,8 @@ impl Compiler<'_> {
                 )
             }
             Action::Park(mask) => Effect::Park(self.slots(behaviour, mask)[0]),
-            Action::Barrier(number) => Effect::Barrier(self.slots(behaviour, number)[0]),
+            Action::Barrier { number, .. } => Effect::Barrier(self.slots(behaviour, number)[0]),
+            Action::Service(..) => Effect::Unsupported("the simulator has no services".to_owned()),
             Action::Push { kind, value } => Effect::Push { kind, entry: self.slots(behaviour, value) },
             Action::Pop { kind } => Effect::Pop { kind, into: self.temporaries(64) },
             Action::Yield => Effect::Yield,

@@ -1,7 +1,5 @@
 //! A warp's loads and stores, checked for alignment and bounds.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use sassure_lang::ir::{LANES, Space};
 use sassure_semantics::{Buffer, FaultKind, Global, Launch};
 
@@ -44,9 +42,9 @@ impl<'a> Memory<'a> {
     #[inline]
     pub fn load(&self, access: &Access, mask: u32, frame: &mut Frame, local: &[u32]) -> Result<(), Faulted> {
         match access.space {
-            Space::Global => {
+            Space::Global | Space::Generic => {
                 let locate = locate_global(self.global, access);
-                load(access, mask, frame, locate, |buffer: &Buffer, word, _| buffer.words[word].load(Relaxed))
+                load(access, mask, frame, locate, |buffer: &Buffer, word, _| buffer.read(4 * word, 4) as u32)
             }
             Space::Shared => {
                 load(access, mask, frame, within(self.launch.shared.len(), access), |(), word, _| {
@@ -76,14 +74,9 @@ impl<'a> Memory<'a> {
         local: &mut [u32],
     ) -> Result<(), Faulted> {
         match access.space {
-            Space::Global => {
+            Space::Global | Space::Generic => {
                 store(access, mask, frame, locate_global(self.global, access), |buffer, word, _, patch| {
-                    let word = &buffer.words[word];
-                    if patch.kept == 0 {
-                        word.store(patch.bits, Relaxed)
-                    } else {
-                        _ = word.update(Relaxed, Relaxed, |old| patch.on(old))
-                    }
+                    buffer.write(4 * word, 4, patch.on(buffer.read(4 * word, 4) as u32).into());
                 })
             }
             Space::Shared => {

@@ -1,6 +1,8 @@
 //! The built-in ISAs, elaborated at build time from the files in `isa/`.
 
-use sassure_lang::{Isa, Library, is_name_for};
+use std::ops::Range;
+
+use sassure_lang::{Cases, Isa, Library, is_name_for};
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
@@ -10,7 +12,12 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 pub fn builtin(name: &str) -> Option<Isa> {
     let (_, bytes) = ELABORATED.iter().find(|(names, _)| names.iter().any(|own| is_name_for(name, own)))?;
-    Some(postcard::from_bytes(bytes).expect("the build wrote this with the same types"))
+    let (mut isa, places): (Isa, Vec<Range<usize>>) =
+        postcard::from_bytes(bytes).expect("the build wrote this with the same types");
+    for (form, place) in isa.forms.iter_mut().zip(places) {
+        form.cases = Cases::from_packed(&BEHAVIOURS[place]);
+    }
+    Some(isa)
 }
 
 /// The files themselves, for specs and theorems that build on them.

@@ -136,7 +136,7 @@ impl<'a> Machine<'a> {
         self.path.is_legal = terms.and(self.path.is_legal, is_legal);
         let cannot = |why: &str| format!("`{}`: {why}", text.trim_end_matches(';'));
         let mut behaviour = None;
-        for case in &form.cases {
+        for case in form.cases.iter() {
             let applies = symbolic.has_values(&mut self.path.terms, &case.pins);
             if self.fork(applies)? {
                 behaviour = Some(&case.behaviour);
@@ -157,7 +157,7 @@ impl<'a> Machine<'a> {
                 Node::Var(field) => symbolic.fields[field],
                 Node::Register(file, number) => self.read(file, number)?,
                 Node::Input(Input::Pc) => self.path.terms.constant(offset.into(), width),
-                Node::Input(Input::Active)
+                Node::Input(Input::Active | Input::Clock)
                 | Node::Gather(..)
                 | Node::Ballot(_)
                 | Node::Outcome(_)

@@ -4,12 +4,12 @@ use super::evaluator::{Context, Evaluated, Evaluator, Stop, fail};
 use super::globals::check_arity;
 use super::value::Value;
 use crate::ast::{Expr, ExprKind, Word};
-use crate::did_you_mean;
-use crate::ir::{Action, FloatFormat, FloatOp, Input, Looseness, Node, Rounding, Space, Term, UnaryOp};
+use crate::ir::{Action, FloatFormat, Input, Looseness, Node, Rounding, Service, Space, Term, UnaryOp};
 use crate::source::{Problem, Span};
+use crate::{Direction, did_you_mean};
 
 /// Each function and how many arguments it takes.
-const FUNCTIONS: [(&str, usize); 35] = [
+const FUNCTIONS: [(&str, usize); 48] = [
     ("zext", 2),
     ("sext", 2),
     ("signed", 1),
@@ -24,7 +24,15 @@ const FUNCTIONS: [(&str, usize); 35] = [
     ("fadd", 4),
     ("fmul", 4),
     ("ffma", 5),
+    ("fdiv", 4),
+    ("fsqrt", 3),
+    ("fround", 3),
+    ("fless", 3),
+    ("fequal", 3),
     ("fconvert", 4),
+    ("to_integer", 5),
+    ("to_float", 4),
+    ("nth", 2),
     ("unspecified", 1),
     ("approximate", 1),
     ("within_ulps", 2),
@@ -39,7 +47,12 @@ const FUNCTIONS: [(&str, usize); 35] = [
     ("push", 2),
     ("pop", 1),
     ("pushed", 1),
-    ("barrier", 1),
+    ("barrier", 3),
+    ("arrive", 2),
+    ("print", 2),
+    ("fail_assertion", 4),
+    ("allocate", 1),
+    ("deallocate", 1),
     ("inferred", 1),
     ("unknown", 1),
     ("yield", 0),
@@ -55,6 +68,10 @@ impl<'a> Evaluator<'a, '_> {
             "local_size" => self.input(Input::LocalSize, span)?,
             "lane" => self.input(Input::Lane, span)?,
             "active" => self.input(Input::Active, span)?,
+            "running" => self.input(Input::Running, span)?,
+            "clock" => self.input(Input::Clock, span)?,
+            "votes" => self.input(Input::Votes, span)?,
+            "voters" => self.input(Input::Voters, span)?,
             "live" => self.input(Input::Live, span)?,
             "pc" => self.input(Input::Pc, span)?,
             "next_pc" => self.input(Input::Pc, span).map(|_| self.next_pc())?,
@@ -131,13 +148,11 @@ impl<'a> Evaluator<'a, '_> {
             _ if matches!(self.context, Context::Fields | Context::Launch | Context::Guard) => {
                 return fail(span, format!("only a `does` block can use `{}`", name.value));
             }
-            ("fadd", [format, rest @ ..]) => self.float(FloatOp::Add, format, rest)?,
-            ("fmul", [format, rest @ ..]) => self.float(FloatOp::Multiply, format, rest)?,
-            ("ffma", [format, rest @ ..]) => self.float(FloatOp::MultiplyAdd, format, rest)?,
-            ("fconvert", [from, to, rest @ ..]) => {
-                let to = self.format(to)?;
-                self.float(FloatOp::ConvertTo(to), from, rest)?
+            ("nth", [group, index]) => {
+                let (_, file, number) = self.nth_register(group, index, Direction::Out)?;
+                return self.register(file, number, 1, span);
             }
+            (name, _) if let Some(term) = self.float_call(name, arguments)? => term,
             _ if self.context != Context::Behaviour => {
                 return fail(span, format!("a theorem cannot use `{}`", name.value));
             }
@@ -177,6 +192,15 @@ impl<'a> Evaluator<'a, '_> {
                 let address = self.terms.concat(bank, offset);
                 self.load(Space::Constant, address, width, span)?
             }
+            _ if let Some(service) = Service::ALL.into_iter().find(|service| service.name() == name) => {
+                let arguments = arguments.iter().map(|argument| self.widened(argument, 64));
+                let action = Action::Service(service, arguments.collect::<Evaluated<_>>()?);
+                let index = self.emit(action, span)?;
+                if matches!(service, Service::FailAssertion | Service::Free) {
+                    return Ok(Value::Nothing);
+                }
+                (Node::Outcome(index), 64)
+            }
             _ => return self.effect(name, arguments, span),
         };
         Ok(Value::Bits(self.terms.add(node, width)))
@@ -198,7 +222,15 @@ impl<'a> Evaluator<'a, '_> {
             ("push", [kind, value]) => {
                 Action::Push { kind: self.stack_kind(kind)?, value: self.widened(value, 64)? }
             }
-            ("barrier", [number]) => Action::Barrier(self.widened(number, 32)?),
+            ("barrier" | "arrive", [number, threads, vote @ ..]) => Action::Barrier {
+                number: self.widened(number, 32)?,
+                threads: self.widened(threads, 32)?,
+                vote: match vote {
+                    [vote] => self.bits(vote, 1)?,
+                    _ => self.terms.boolean(false),
+                },
+                waits: name == "barrier",
+            },
             ("yield", _) => Action::Yield,
             ("exit", _) => Action::Exit,
             ("trap", _) => Action::Trap,
@@ -246,33 +278,16 @@ impl<'a> Evaluator<'a, '_> {
             .or_else(|_| fail(kind.span, "a kind is from 0 to 255"))
     }
 
-    fn settled(&mut self, expr: &'a Expr) -> Evaluated<Value> {
+    pub fn settled(&mut self, expr: &'a Expr) -> Evaluated<Value> {
         let value = self.evaluate(expr)?;
         self.settle(value, expr.span)
-    }
-
-    fn format(&mut self, expr: &'a Expr) -> Evaluated<FloatFormat> {
-        match self.settled(expr)? {
-            Value::Format(format) => Ok(format),
-            other => self.mismatch("`f16`, `bf16`, `f32` or `f64`", &other, expr.span),
-        }
     }
 
     fn space(&mut self, expr: &'a Expr) -> Evaluated<Space> {
         match self.settled(expr)? {
             Value::Space(space) => Ok(space),
-            other => self.mismatch("`global`, `shared` or `local`", &other, expr.span),
+            other => self.mismatch("`global`, `shared`, `local` or `generic`", &other, expr.span),
         }
-    }
-
-    fn float(&mut self, op: FloatOp, format: &'a Expr, rest: &'a [Expr]) -> Evaluated<Term> {
-        let format = self.format(format)?;
-        let mut operands = [self.terms.constant(0, format.width()); 3];
-        for (operand, expr) in operands.iter_mut().zip(&rest[..op.arity()]) {
-            *operand = self.bits(expr, format.width())?;
-        }
-        let rounding = self.bits(&rest[op.arity()], 2)?;
-        Ok(self.terms.add(Node::Float(op, format, operands, rounding), op.result_format(format).width()))
     }
 
     fn loose(&mut self, looseness: Looseness, value: &'a Expr) -> Evaluated<(Node, u32)> {

@@ -173,7 +173,7 @@ fn pins(terms: &Terms, condition: Term) -> Vec<(usize, u64)> {
 fn add_behaviours<'a>(globals: &Globals<'a>, shape: &Shape<'a>, form: &mut Form) -> Checked<Usage<'a>> {
     let mut usage = Usage::default();
     if !shape.does.is_empty() {
-        form.cases = cases(globals, shape, form, &shape.does, &mut usage)?;
+        form.cases = cases(globals, shape, form, &shape.does, &mut usage)?.into();
         let is_unwritten = |field: &usize| {
             matches!(shape.fields[*field].kind, FieldKind::Register(_))
                 && shape.field_sources[*field].direction != Direction::In

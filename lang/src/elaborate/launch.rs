@@ -1,4 +1,4 @@
-//! The launch convention.
+//! The launch convention, and the functions that the driver supplies.
 
 use super::Checked;
 use super::behaviour::{Usage, cases};
@@ -6,7 +6,7 @@ use super::evaluator::{Context, Evaluator, checked};
 use super::globals::{Globals, fitting};
 use super::shape::{FORM, Shape};
 use crate::ast;
-use crate::ir::Space;
+use crate::ir::{Behaviour, Space};
 use crate::source::Problem;
 use crate::{Form, LaunchConvention};
 
@@ -26,14 +26,28 @@ pub fn launch<'a>(globals: &Globals<'a>, source: &'a ast::Launch) -> Checked<Lau
         }
         constants.push((fitting(offset, OFFSET_WIDTH)?, term));
     }
-    let start = source
-        .start
-        .as_ref()
-        .map(|block| cases(globals, &shape, &Form::default(), &[(block, FORM)], &mut Usage::default()));
+    let mut windows = Vec::new();
+    for (name, base) in &source.windows {
+        let space = [Space::Shared, Space::Local].into_iter().find(|space| space.name() == name.value);
+        let space = space.ok_or_else(|| Problem::new(name.span, "a window is `shared` or `local`"))?;
+        let address = u64::try_from(checked(evaluator.number(base))?).ok();
+        let address = address.filter(|address| address.is_multiple_of(Space::WINDOW_BYTES));
+        windows.push((
+            space,
+            address.ok_or_else(|| Problem::new(base.span, "a window starts at a multiple of 16 MiB"))?,
+        ));
+    }
     Ok(LaunchConvention {
         parameters: (space, fitting(&source.offset, OFFSET_WIDTH)?),
         terms: evaluator.terms.finish(),
         constants,
-        start: start.transpose()?.and_then(|mut cases| cases.pop()).map(|case| case.behaviour),
+        windows,
+        start: source.start.as_ref().map(|block| routine(globals, block)).transpose()?,
     })
+}
+
+/// The behaviour of a block that belongs to no instruction.
+pub fn routine<'a>(globals: &Globals<'a>, block: &'a ast::Block) -> Checked<Behaviour> {
+    let mut cases = cases(globals, &Shape::new(), &Form::default(), &[(block, FORM)], &mut Usage::default())?;
+    Ok(cases.pop().expect("with no fields there is one case").behaviour)
 }

@@ -7,6 +7,7 @@ mod behaviour;
 mod builtins;
 mod evaluator;
 mod flatten;
+mod floats;
 mod form;
 mod globals;
 mod launch;
@@ -20,6 +21,8 @@ mod syntax;
 mod theorem;
 mod value;
 
+use std::collections::BTreeMap;
+
 use crate::Isa;
 use crate::ast::ItemKind;
 use crate::load::Definition;
@@ -30,7 +33,7 @@ type Checked<T> = Result<T, Problem>;
 pub fn elaborate(definition: &Definition, sources: &Sources) -> Result<Isa, Vec<Problem>> {
     let globals = globals::Globals::declare(definition, sources)?;
     let (mut instrs, mut forms, mut theorems, mut launch) = (Vec::new(), Vec::new(), Vec::new(), None);
-    let mut problems = Vec::new();
+    let (mut externs, mut problems) = (BTreeMap::new(), Vec::new());
     for item in &definition.items {
         let outcome = match &item.kind {
             ItemKind::Instr { template, body } => {
@@ -41,12 +44,15 @@ pub fn elaborate(definition: &Definition, sources: &Sources) -> Result<Isa, Vec<
                 theorem::theorem(&globals, item, source, requested).map(|theorem| theorems.push(theorem))
             }
             ItemKind::Launch(source) => launch::launch(&globals, source).map(|done| launch = Some(done)),
+            ItemKind::Extern { symbol, body } => {
+                launch::routine(&globals, body).map(|done| externs.extend([(symbol.clone(), done)]))
+            }
             _ => Ok(()),
         };
         problems.extend(outcome.err());
     }
     if problems.is_empty() {
-        Ok(Isa { instrs, forms, theorems, launch, ..globals.finish() })
+        Ok(Isa { instrs, forms, theorems, launch, externs, ..globals.finish() })
     } else {
         Err(problems)
     }

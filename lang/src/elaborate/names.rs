@@ -185,7 +185,7 @@ impl<'a> Evaluator<'a, '_> {
                 Ok(count as u32)
             }
             _ => Err(Problem::new(count.expr.span, format!("a group must hold from 1 to {MAX_WIDTH} bits"))
-                .help("reach the registers of a larger one singly, as in Reg[number(d) + 4]")
+                .help("reach the registers of a larger one singly, as in nth(d, 4)")
                 .into()),
         }
     }
@@ -214,6 +214,30 @@ impl<'a> Evaluator<'a, '_> {
             return fail(index.span, "a register's number may depend only on the instruction's fields");
         }
         Ok(Some((file, number)))
+    }
+
+    /// `nth(group, index)`: the field, and one register of its group. The field may not have this direction.
+    pub fn nth_register(
+        &mut self,
+        group: &'a Expr,
+        index: &'a Expr,
+        refused: Direction,
+    ) -> Evaluated<(usize, FileId, Term)> {
+        let field = self.binding(group).and_then(|binding| self.shape.core(binding));
+        let Some((field, FieldKind::Register(file))) =
+            field.map(|field| (field, self.shape.fields[field].kind))
+        else {
+            return fail(group.span, "`nth` takes the name of a register operand");
+        };
+        if self.shape.field_sources[field].direction == refused {
+            let only = if refused == Direction::In { "read" } else { "written" };
+            return fail(group.span, format!("`{}` is only {only}", self.shape.fields[field].name));
+        }
+        let Ok(offset) = u8::try_from(self.number(index)?) else {
+            return fail(index.span, "a place in a group is from 0 to 255");
+        };
+        let first = self.field_term(field);
+        Ok((field, file, self.neighbour(file, first, offset.into())))
     }
 
     /// The register `offset` places after `first`. A group that starts at a wired register repeats it.
@@ -261,6 +285,13 @@ impl<'a> Evaluator<'a, '_> {
                 Some(self.lone_register(name).ok_or_else(|| self.unknown_name(name, target.span))?)
             }
             ExprKind::Index(base, index) => self.numbered_register(base, index)?,
+            ExprKind::Call(name, arguments)
+                if let ("nth", [group, index]) = (&*name.value, &arguments[..]) =>
+            {
+                let (field, file, number) = self.nth_register(group, index, Direction::In)?;
+                self.written_fields.insert(field);
+                Some((file, number))
+            }
             _ => None,
         };
         match register {

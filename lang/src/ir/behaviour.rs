@@ -56,8 +56,16 @@ pub enum Action {
     Pop {
         kind: u8,
     },
-    /// After this instruction, waits for every live thread of the block at this barrier.
-    Barrier(Term),
+    /// After this instruction, arrives at a barrier that opens for this many threads, or with zero for all
+    /// that are live. Unless it `waits` for that, it goes on once its own warp has arrived.
+    Barrier {
+        number: Term,
+        threads: Term,
+        vote: Term,
+        waits: bool,
+    },
+    /// Asks the host for something, and produces 64 bits.
+    Service(Service, Vec<Term>),
     Yield,
     Exit,
     Trap,
@@ -76,13 +84,37 @@ pub enum Space {
     Local,
     /// Read-only. The bank is the high half of the address.
     Constant,
+    /// Shared or local memory inside the launch convention's windows, and global memory elsewhere.
+    Generic,
+}
+
+/// What a kernel can ask of the host. Pointers are generic, and texts end at a zero byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Service {
+    /// Takes a format and a pointer to its arguments, and gives how many there were.
+    Print,
+    /// Takes a message, a file, a line and a function, and ends the run.
+    FailAssertion,
+    /// Takes a size, and gives a pointer or zero.
+    Allocate,
+    Free,
+}
+
+impl Service {
+    pub const ALL: [Service; 4] = [Self::Print, Self::FailAssertion, Self::Allocate, Self::Free];
+
+    pub fn name(self) -> &'static str {
+        ["print", "fail_assertion", "allocate", "deallocate"][self as usize]
+    }
 }
 
 impl Space {
-    pub const ALL: [Space; 4] = [Self::Global, Self::Shared, Self::Local, Self::Constant];
+    pub const ALL: [Space; 5] = [Self::Global, Self::Shared, Self::Local, Self::Constant, Self::Generic];
+    /// The size of a window in the generic space.
+    pub const WINDOW_BYTES: u64 = 1 << 24;
 
     pub fn name(self) -> &'static str {
-        ["global", "shared", "local", "constant"][self as usize]
+        ["global", "shared", "local", "constant", "generic"][self as usize]
     }
 }
 
@@ -96,8 +128,11 @@ impl Effect {
             Action::Load { address: a, .. }
             | Action::Push { value: a, .. }
             | Action::Jump(a)
-            | Action::Park(a)
-            | Action::Barrier(a) => *a = f(*a),
+            | Action::Park(a) => *a = f(*a),
+            Action::Barrier { number, threads, vote, .. } => {
+                (*number, *threads, *vote) = (f(*number), f(*threads), f(*vote));
+            }
+            Action::Service(_, arguments) => arguments.iter_mut().for_each(|term| *term = f(*term)),
             Action::Pop { .. } | Action::Yield | Action::Exit | Action::Trap => {}
             Action::Inferred(_) | Action::Unknown(_) | Action::Unmatched(_) => {}
         }

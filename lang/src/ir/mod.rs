@@ -4,9 +4,9 @@ mod behaviour;
 mod builder;
 mod ops;
 
-pub use behaviour::{Action, Behaviour, Effect, Space};
+pub use behaviour::{Action, Behaviour, Effect, Service, Space};
 pub use builder::Builder;
-pub use ops::{BinaryOp, FloatFormat, FloatOp, Rounding, UnaryOp, mask, sign_extend};
+pub use ops::{BinaryOp, FloatFormat, FloatOp, Integer, Rounding, UnaryOp, mask, sign_extend};
 use serde::{Deserialize, Serialize};
 
 use crate::FileId;
@@ -48,7 +48,7 @@ pub enum Node {
     Gather(Term, Term),
     /// One bit for each active lane in which the term is true.
     Ballot(Term),
-    /// What the load or pop at this index of the effects produced; zero where it did not happen.
+    /// What the load, pop or service at this index of the effects produced; zero where it did not happen.
     Outcome(usize),
     /// A value that the hardware may not give exactly. Executions produce it; proofs do not assume it.
     Loose(Looseness, Term),
@@ -73,18 +73,25 @@ pub enum Input {
     Lane,
     /// The lanes that run this instruction and pass its guard.
     Active,
+    /// The lanes that run this instruction, whatever its guard.
+    Running,
     /// The lanes that were launched and have not exited.
     Live,
     Pc,
     /// Whether the lane's stack has an entry of this kind.
     Pushed(u8),
+    /// How many instructions the warp has run, this one included.
+    Clock,
+    /// At the barrier that the warp last passed, how many threads voted true, and how many arrived.
+    Votes,
+    Voters,
 }
 
 impl Input {
     pub fn width(self) -> u32 {
         match self {
             Input::Pushed(_) => 1,
-            Input::Pc => 64,
+            Input::Pc | Input::Clock => 64,
             _ => 32,
         }
     }

@@ -124,20 +124,81 @@ pub enum FloatOp {
     Add,
     Multiply,
     MultiplyAdd,
+    Divide,
+    SquareRoot,
+    /// To a whole number in the same format.
+    Round,
+    /// These two give a bit, which is false if an operand is a NaN.
+    Less,
+    Equal,
     ConvertTo(FloatFormat),
+    /// Held to the integer's range. A NaN gives zero.
+    ToInteger(Integer),
+    /// The operand is the integer, and the result is in the format.
+    FromInteger(Integer),
+}
+
+/// The integer side of a conversion: at most 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Integer {
+    pub bits: u8,
+    pub is_signed: bool,
 }
 
 impl FloatOp {
-    pub fn arity(self) -> usize {
+    /// Those that take nothing but a format, operands and perhaps a rounding.
+    pub const PLAIN: [FloatOp; 8] = {
+        use FloatOp::*;
+        [Add, Multiply, MultiplyAdd, Divide, SquareRoot, Round, Less, Equal]
+    };
+
+    /// Its name in the language.
+    pub fn name(self) -> &'static str {
         match self {
-            FloatOp::ConvertTo(_) => 1,
-            FloatOp::Add | FloatOp::Multiply => 2,
-            FloatOp::MultiplyAdd => 3,
+            FloatOp::Add => "fadd",
+            FloatOp::Multiply => "fmul",
+            FloatOp::MultiplyAdd => "ffma",
+            FloatOp::Divide => "fdiv",
+            FloatOp::SquareRoot => "fsqrt",
+            FloatOp::Round => "fround",
+            FloatOp::Less => "fless",
+            FloatOp::Equal => "fequal",
+            FloatOp::ConvertTo(_) => "fconvert",
+            FloatOp::ToInteger(_) => "to_integer",
+            FloatOp::FromInteger(_) => "to_float",
         }
     }
 
-    pub fn result_format(self, operands: FloatFormat) -> FloatFormat {
-        if let FloatOp::ConvertTo(format) = self { format } else { operands }
+    pub fn arity(self) -> usize {
+        match self {
+            FloatOp::MultiplyAdd => 3,
+            FloatOp::Add | FloatOp::Multiply | FloatOp::Divide | FloatOp::Less | FloatOp::Equal => 2,
+            _ => 1,
+        }
+    }
+
+    pub fn is_comparison(self) -> bool {
+        matches!(self, FloatOp::Less | FloatOp::Equal)
+    }
+
+    /// `None` if the result is not a float.
+    pub fn result_format(self, format: FloatFormat) -> Option<FloatFormat> {
+        match self {
+            FloatOp::ConvertTo(target) => Some(target),
+            FloatOp::Less | FloatOp::Equal | FloatOp::ToInteger(_) => None,
+            _ => Some(format),
+        }
+    }
+
+    pub fn operand_width(self, format: FloatFormat) -> u32 {
+        if let FloatOp::FromInteger(integer) = self { integer.bits.into() } else { format.width() }
+    }
+
+    pub fn result_width(self, format: FloatFormat) -> u32 {
+        match self {
+            FloatOp::ToInteger(integer) => integer.bits.into(),
+            _ => self.result_format(format).map_or(1, FloatFormat::width),
+        }
     }
 }
 

@@ -69,6 +69,11 @@ pub(super) fn item(mut outer: Tree) -> Parsed<Item> {
             result: tree.optional(Rule::expr, expr)?,
             body: block(tree.next())?,
         },
+        Rule::external => {
+            let symbol = name.value.clone();
+            name.value = format!("extern {symbol}");
+            ItemKind::Extern { symbol, body: block(tree.next())? }
+        }
         Rule::theorem => ItemKind::Theorem(Theorem {
             parameters: parameters(&mut tree)?,
             requires: tree.each(Rule::requires, |mut clause| expr(clause.next()))?,
@@ -109,6 +114,7 @@ fn launch(mut tree: Tree) -> Parsed<Launch> {
     Ok(Launch {
         space: tree.next().word(),
         offset: tree.next().number()?,
+        windows: tree.each(Rule::window, |mut window| Ok((window.next().word(), expr(window.next())?)))?,
         constants: tree.each(Rule::launch_constant, |mut c| Ok((c.next().number()?, expr(c.next())?)))?,
         start: tree.optional(Rule::does, |mut does| {
             does.take(Rule::atomically);

@@ -93,23 +93,27 @@ impl Printer<'_> {
                 (format!("if {test} {{ {a} }} else {{ {b} }}"), Binding::Loose)
             }
             Node::Float(op, format, operands, rounding) => {
-                let (function, target) = match op {
-                    FloatOp::Add => ("fadd", None),
-                    FloatOp::Multiply => ("fmul", None),
-                    FloatOp::MultiplyAdd => ("ffma", None),
-                    FloatOp::ConvertTo(target) => ("fconvert", Some(target)),
-                };
-                let formats = std::iter::once(format).chain(target).map(|format| format.name().to_owned());
+                let mut arguments = vec![format.name().to_owned()];
+                if let FloatOp::ConvertTo(target) = op {
+                    arguments.push(target.name().to_owned());
+                }
+                let is_integer = matches!(op, FloatOp::FromInteger(_));
+                let show =
+                    |&operand: &Term| if is_integer { self.sized(operand) } else { self.mention(operand) };
+                arguments.extend(operands[..op.arity()].iter().map(show));
+                match op {
+                    FloatOp::ToInteger(to) => {
+                        arguments.extend([to.bits.to_string(), to.is_signed.to_string()])
+                    }
+                    FloatOp::FromInteger(from) => arguments.push(from.is_signed.to_string()),
+                    _ => {}
+                }
                 let rounding = terms.as_constant(rounding).map_or_else(
                     || self.mention(rounding),
                     |bits| Rounding::from_bits(bits).name().to_owned(),
                 );
-                self.call(
-                    function,
-                    formats
-                        .chain(operands[..op.arity()].iter().map(|&operand| self.mention(operand)))
-                        .chain([rounding]),
-                )
+                arguments.extend((!op.is_comparison()).then_some(rounding));
+                self.call(op.name(), arguments)
             }
             Node::Register(file, number) => {
                 atom(self.isa[file].register_name(terms.as_constant(number).unwrap_or(0) as u64))
@@ -187,6 +191,9 @@ impl Printer<'_> {
                 format!("load({}, {}, {})", space.name(), self.address(address), 8 * bytes)
             }
             Action::Pop { kind } => format!("pop({kind})"),
+            Action::Service(service, ref arguments) => {
+                self.call(service.name(), arguments.iter().map(|&argument| self.mention(argument))).0
+            }
             _ => unreachable!("{action:?} has no outcome"),
         }
     }
@@ -236,6 +243,10 @@ fn input_name(input: Input) -> String {
         Input::LocalSize => "local_size".to_owned(),
         Input::Lane => "lane".to_owned(),
         Input::Active => "active".to_owned(),
+        Input::Running => "running".to_owned(),
+        Input::Clock => "clock".to_owned(),
+        Input::Votes => "votes".to_owned(),
+        Input::Voters => "voters".to_owned(),
         Input::Live => "live".to_owned(),
         Input::Pc => "pc".to_owned(),
         Input::Pushed(kind) => format!("pushed({kind})"),

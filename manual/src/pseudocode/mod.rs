@@ -103,11 +103,23 @@ fn statement(printer: &Printer, action: &Action) -> Option<Line> {
             format!("store({}, {}, {})", space.name(), printer.address(address), printer.sized(value)),
             Some(value),
         ),
-        Action::Load { .. } | Action::Pop { .. } => (format!("_ = {}", printer.outcome(action)), None),
+        Action::Load { .. } | Action::Pop { .. } | Action::Service(..) => {
+            (format!("_ = {}", printer.outcome(action)), None)
+        }
         Action::Jump(target) => (format!("jump({})", printer.address(target)), Some(target)),
         Action::Park(mask) => (format!("park({})", printer.mention(mask)), Some(mask)),
         Action::Push { kind, value } => (format!("push({kind}, {})", printer.mention(value)), Some(value)),
-        Action::Barrier(number) => (format!("barrier({})", printer.mention(number)), None),
+        Action::Barrier { number, threads, vote, waits } => {
+            let [number, threads, vote] = [number, threads, vote].map(|term| printer.mention(term));
+            (
+                if waits {
+                    format!("barrier({number}, {threads}, {vote})")
+                } else {
+                    format!("arrive({number}, {threads})")
+                },
+                None,
+            )
+        }
         Action::Yield => ("yield()".to_owned(), None),
         Action::Exit => ("exit()".to_owned(), None),
         Action::Trap => ("trap()".to_owned(), None),
