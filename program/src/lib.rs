@@ -7,13 +7,15 @@ pub mod cubin;
 mod decoded;
 mod lines;
 pub mod listing;
+pub mod names;
 pub mod ptx;
 
 use std::collections::BTreeMap;
 
 pub use decoded::{Decoded, Entry};
+pub use names::demangled;
 use sassure_codec::Instruction;
-use sassure_lang::{Diagnostic, did_you_mean};
+use sassure_lang::Diagnostic;
 
 /// Constant banks are numbered below this.
 pub const BANKS: u32 = 32;
@@ -97,7 +99,7 @@ pub enum Code {
 }
 
 impl Kernel {
-    const UNLINKED: &str = "it has relocations, which are not applied";
+    const UNLINKED: &str = "it has relocations, and no `.container` to link it with";
 }
 
 impl Default for Code {
@@ -113,6 +115,12 @@ impl Module {
     /// Where a function that the module does not define is taken to be: past all code, and within 32 bits.
     pub fn extern_address(index: usize) -> u64 {
         0x7f00_0000 + 0x100 * index as u64
+    }
+
+    /// The generic address of a byte of a bank, as the spec's `constant_window` has it. A launch maps a copy of
+    /// each bank that holds variables there.
+    pub fn constant_address(bank: u32, offset: u64) -> u64 {
+        (0x7d03_0000_0000 + u64::from(bank) * BANK_BYTES).wrapping_add(offset)
     }
 
     /// Adds a variable in global memory, with nothing mapped around it, and gives its address.
@@ -132,21 +140,7 @@ impl Module {
 
     /// The kernel of this name, or with no name the only one.
     pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel, Diagnostic> {
-        let names = || self.kernels.iter().map(|kernel| kernel.name.as_str());
-        let listed = || format!("its kernels are {}", names().collect::<Vec<_>>().join(", "));
-        match (name, &self.kernels[..]) {
-            (_, []) => Err(Diagnostic::new("it has no kernel")),
-            (None, [only]) => Ok(only),
-            (None, _) => Err(Diagnostic::new("it has several kernels; name one").help(listed())),
-            (Some(name), kernels) => kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| {
-                Diagnostic::new(format!("it has no kernel `{name}`"))
-                    .help(did_you_mean(name, names()).unwrap_or_else(listed))
-            }),
-        }
+        let symbols: Vec<&str> = self.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+        Ok(&self.kernels[names::choose(&symbols, name, "kernel")?])
     }
-}
-
-/// The C++ name that a kernel's name stands for, if it is a mangled one.
-pub fn demangled(name: &str) -> Option<String> {
-    name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())?
 }

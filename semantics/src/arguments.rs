@@ -1,8 +1,10 @@
 //! The driver's job: puts a kernel's arguments and dimensions where the launch convention says.
 
+use std::ops::Range;
+
 use sassure_lang::ir::{Node, Space};
-use sassure_lang::{Diagnostic, Isa, did_you_mean};
-use sassure_program::{Kernel, Module};
+use sassure_lang::{Diagnostic, Isa};
+use sassure_program::{Kernel, Module, demangled, names};
 
 use crate::{Global, Launch};
 
@@ -14,12 +16,20 @@ const MAX_LOCAL_BYTES: u64 = 512 << 10;
 const GAP: u64 = 1 << 20;
 /// Above 4 GiB, so that a kernel which loses the upper half of a pointer faults.
 const WIDE_BASE: u64 = 0x7f00_0000_0000;
+/// As large as CUDA's by default.
+const HEAP: Range<u64> = 0x7c00_0000_0000..0x7c00_0000_0000 + (8 << 20);
 
 #[derive(Clone, Debug)]
 pub enum Argument {
     Value(Vec<u8>),
     /// A pointer to a copy of these bytes.
     Buffer(Vec<u8>),
+    /// A pointer to this many zero bytes.
+    Zeros(u64),
+}
+
+impl Argument {
+    pub const MAX_BUFFER_BYTES: u64 = 4 << 30;
 }
 
 pub struct Bound {
@@ -39,25 +49,20 @@ pub fn bind(
     symbols: &[(String, Vec<u8>)],
 ) -> Result<Bound, Diagnostic> {
     check_sizes(kernel, &launch).map_err(Diagnostic::new)?;
-    launch.local_bytes = launch.local_bytes.max(kernel.local_bytes.next_multiple_of(16) as u32);
+    launch.local_bytes = launch.local_bytes.max(kernel.local_bytes as u32).next_multiple_of(16);
     launch.follows_convention = true;
     launch.constants = module.constants.clone();
     launch.constants.extend(kernel.constants.clone());
-    for (name, bytes) in symbols {
-        fill_variable(module, &mut launch, name, bytes)?;
-    }
     let mut bound = Bound { launch, global: Global::default(), addresses: Vec::new() };
-    let parameters = place_arguments(kernel, arguments, &mut bound).map_err(|message| {
-        let sizes: Vec<String> =
-            kernel.parameters.iter().map(|parameter| parameter.size.to_string()).collect();
-        let help = format!("in bytes, the parameters of {} are ({})", kernel.name, sizes.join(", "));
-        Diagnostic::new(message).help(help)
-    })?;
-    for variable in &module.globals {
-        bound.global.insert_padded(variable.address, &variable.initial, variable.size);
-    }
+    place_variables(module, symbols, &mut bound)?;
+    let parameters = place_arguments(kernel, arguments, &mut bound)
+        .map_err(|message| Diagnostic::new(message).help(signature(kernel)))?;
     let launch = &mut bound.launch;
     launch.externs = module.externs.clone();
+    if launch.externs.iter().any(|name| name == "malloc") {
+        bound.global.insert_padded(HEAP.start, &[], HEAP.end - HEAP.start);
+        launch.heap = HEAP;
+    }
     let mut bank = Vec::new();
     match &isa.launch {
         Some(convention) => {
@@ -98,24 +103,69 @@ fn check_sizes(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
     if kernel.shared_bytes.saturating_add(launch.dynamic_shared.into()) > MAX_SHARED_BYTES {
         return Err(format!("a block has at most {MAX_SHARED_BYTES} bytes of shared memory"));
     }
-    if kernel.local_bytes > MAX_LOCAL_BYTES {
+    if kernel.local_bytes.max(launch.local_bytes.into()) > MAX_LOCAL_BYTES {
         return Err(format!("a thread has at most {MAX_LOCAL_BYTES} bytes of local memory"));
     }
     Ok(())
 }
 
-fn fill_variable(module: &Module, launch: &mut Launch, name: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
-    let variable = module.variables.iter().find(|variable| variable.name == name).ok_or_else(|| {
-        Diagnostic::new(format!("there is no constant variable `{name}`"))
-            .help(did_you_mean(name, module.variables.iter().map(|variable| variable.name.as_str())))
-    })?;
-    let extent = variable.extent;
-    let bank = launch.constants.get_mut(&variable.bank);
-    let room = bank.and_then(|bank| bank.get_mut(extent.offset as usize..extent.end() as usize));
-    let room = room.ok_or_else(|| Diagnostic::new(format!("`{name}` lies outside its bank")))?;
-    let too_long =
-        || Diagnostic::new(format!("`{name}` has {} bytes, and was given {}", extent.size, bytes.len()));
-    room.get_mut(..bytes.len()).ok_or_else(too_long)?.copy_from_slice(bytes);
+fn signature(kernel: &Kernel) -> String {
+    let sizes: Vec<String> = kernel.parameters.iter().map(|parameter| parameter.size.to_string()).collect();
+    match demangled(&kernel.name) {
+        Some(signature) => {
+            format!("it is `{signature}`; in bytes, its parameters are ({})", sizes.join(", "))
+        }
+        None => format!("in bytes, the parameters of {} are ({})", kernel.name, sizes.join(", ")),
+    }
+}
+
+/// The generic address and the size of the `__constant__` or `__device__` variable that has this name.
+pub fn find_variable(module: &Module, name: &str) -> Result<(u64, u64), Diagnostic> {
+    let constants = module.variables.iter().map(|variable| {
+        (
+            &*variable.name,
+            (Module::constant_address(variable.bank, variable.extent.offset), variable.extent.size),
+        )
+    });
+    let globals = module.globals.iter().map(|variable| (&*variable.name, (variable.address, variable.size)));
+    // The compiler's own, such as string literals, have names that no one means.
+    let is_meant = |(symbol, _): &(&str, _)| *symbol == name || !symbol.starts_with('$');
+    let (symbols, places): (Vec<&str>, Vec<(u64, u64)>) = constants.chain(globals).filter(is_meant).unzip();
+    let about_module =
+        |error: Diagnostic| Diagnostic { message: format!("the module: {}", error.message), ..error };
+    Ok(places[names::choose(&symbols, Some(name), "variable").map_err(about_module)?])
+}
+
+/// Maps the module's variables, with `symbols` over their first bytes.
+fn place_variables(
+    module: &Module,
+    symbols: &[(String, Vec<u8>)],
+    bound: &mut Bound,
+) -> Result<(), Diagnostic> {
+    for variable in &module.globals {
+        bound.global.insert_padded(variable.address, &variable.initial, variable.size);
+    }
+    let has_variables = |bank: u32| module.variables.iter().any(|variable| variable.bank == bank);
+    let mut banks: Vec<_> =
+        bound.launch.constants.iter_mut().filter(|(bank, _)| has_variables(**bank)).collect();
+    for (bank, contents) in &banks {
+        bound.global.insert(Module::constant_address(**bank, 0), contents);
+    }
+    for (name, bytes) in symbols {
+        let (address, size) = find_variable(module, name)?;
+        if bytes.len() as u64 > size {
+            return Err(Diagnostic::new(format!("`{name}` has {size} bytes, and was given {}", bytes.len())));
+        }
+        let room = bound.global.find(address, size);
+        let (buffer, start) =
+            room.ok_or_else(|| Diagnostic::new(format!("`{name}` lies outside its bank")))?;
+        (start..).zip(bytes).for_each(|(offset, &byte)| buffer.write(offset, 1, byte.into()));
+        if let Some((_, contents)) =
+            banks.iter_mut().find(|(bank, _)| Module::constant_address(**bank, 0) == buffer.address)
+        {
+            contents[start..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
     Ok(())
 }
 
@@ -130,17 +180,22 @@ fn place_arguments(kernel: &Kernel, arguments: Vec<Argument>, bound: &mut Bound)
     let (mut next, pointer_size) = if has_wide { (WIDE_BASE, 8) } else { (GAP, 4) };
     let mut parameters = Vec::new();
     for (index, (parameter, argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
+        let mut allocate = |bytes: &[u8], size: u64| {
+            let address = next;
+            if size > Argument::MAX_BUFFER_BYTES {
+                return Err(format!("a buffer has at most {} GiB", Argument::MAX_BUFFER_BYTES >> 30));
+            }
+            next = (address + size + GAP).next_multiple_of(GAP);
+            if !has_wide && next > u32::MAX.into() {
+                return Err("the buffers do not fit below 4 GiB".to_owned());
+            }
+            bound.global.insert_padded(address, bytes, size);
+            Ok((Some(address), address.to_le_bytes()[..pointer_size].to_vec()))
+        };
         let (address, value) = match argument {
             Argument::Value(value) => (None, value),
-            Argument::Buffer(bytes) => {
-                let address = next;
-                next = (address + bytes.len() as u64 + GAP).next_multiple_of(GAP);
-                if !has_wide && next > u32::MAX.into() {
-                    return Err("the buffers do not fit below 4 GiB".to_owned());
-                }
-                bound.global.insert(address, &bytes);
-                (Some(address), address.to_le_bytes()[..pointer_size].to_vec())
-            }
+            Argument::Buffer(bytes) => allocate(&bytes, bytes.len() as u64)?,
+            Argument::Zeros(size) => allocate(&[], size)?,
         };
         if value.len() as u64 != parameter.size {
             return Err(format!(

@@ -14,7 +14,7 @@ mod report;
 mod run;
 mod warp;
 
-pub use arguments::{Argument, Bound, bind};
+pub use arguments::{Argument, Bound, bind, find_variable};
 pub use host::{Host, Reader};
 pub use inspect::{evaluate_clauses, evaluate_once};
 pub use launch::{Launch, Registers};

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
-use object::elf::{EM_CUDA, FileHeader64, ProgramHeader64, SHT_NOBITS, SHT_SYMTAB, SectionHeader64, Sym64};
+use object::elf::{
+    EM_CUDA, ET_REL, FileHeader64, ProgramHeader64, SHT_NOBITS, SHT_SYMTAB, SectionHeader64, Sym64,
+};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as Le, pod};
 
 /// From this ELF ABI version on, the architecture is in the second byte of `e_flags`.
 const BLACKWELL_ABI: u8 = 8;
+/// Before `nvlink`, the types of the sections of zeroed global and of shared variables, which have no bytes in the file.
+const CUDA_UNSTORED: [u32; 2] = [0x7000_0007, 0x7000_000a];
 const MAX_ALIGNMENT: u64 = 4096;
 
 pub struct Elf<'f> {
@@ -43,7 +47,10 @@ impl<'f> Elf<'f> {
         let mut allowance = file.len().saturating_mul(4);
         let read = |section: &'f SectionHeader64<Le>| {
             let name = str::from_utf8(table.section_name(Le, section).map_err(damaged)?).map_err(damaged)?;
-            let data = section.data(Le, file).map_err(|error| damaged(format!("{name}: {error}")))?;
+            let is_unstored =
+                CUDA_UNSTORED.contains(&u32::from_le_bytes(pod::bytes_of(&section.sh_type).as_chunks().0[0]));
+            let data = if is_unstored { Ok(&[][..]) } else { section.data(Le, file) };
+            let data = data.map_err(|error| damaged(format!("{name}: {error}")))?;
             allowance = allowance
                 .checked_sub(data.len() + name.len())
                 .ok_or_else(|| damaged("its sections overlap"))?;
@@ -56,6 +63,15 @@ impl<'f> Elf<'f> {
     pub fn architecture(&self) -> u32 {
         let [old, new, ..] = self.header.e_flags(Le).0.to_le_bytes();
         if self.header.e_ident().abi_version >= BLACKWELL_ABI { new } else { old }.into()
+    }
+
+    /// Whether it is yet to go through `nvlink`.
+    pub fn is_relocatable(&self) -> bool {
+        self.header.e_type(Le) == ET_REL
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Section<'f>> {
+        self.sections.iter().find(|section| section.name == name)
     }
 
     pub fn symbol_table(&self) -> Option<usize> {

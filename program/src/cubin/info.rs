@@ -2,6 +2,7 @@
 
 use super::elf::damaged;
 
+pub const FRAME_SIZE: u8 = 0x11;
 pub const MIN_STACK_SIZE: u8 = 0x12;
 pub const KPARAM_INFO: u8 = 0x17;
 pub const EXIT_INSTR_OFFSETS: u8 = 0x1c;

@@ -2,6 +2,7 @@
 
 mod elf;
 mod info;
+mod link;
 mod offsets;
 mod rebuild;
 
@@ -9,6 +10,7 @@ use std::collections::HashMap;
 
 pub use elf::is_cubin;
 use elf::{Elf, Section, damaged};
+pub use link::{Contents, contents, link};
 use object::LittleEndian as Le;
 use object::elf::{SHT_REL, SHT_RELA, STT_OBJECT};
 use object::read::elf::{SectionHeader, Sym};
@@ -17,6 +19,7 @@ pub use rebuild::{hollow, rebuild};
 
 use crate::{BANK_BYTES, BANKS, Code, Extent, Kernel, Module, Variable};
 
+/// Every function as a kernel, with its bytes as they are stored. To run one, see [`link`].
 pub fn read(bytes: &[u8]) -> Result<Module, String> {
     let elf = Elf::parse(bytes)?;
     let mut module = Module { isa: format!("sm_{}", elf.architecture()), ..Module::default() };
@@ -95,6 +98,12 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
 fn home_of(symbol: &object::elf::Sym64<Le>) -> usize {
     let bytes = object::pod::bytes_of(&symbol.st_shndx);
     u16::from_le_bytes([bytes[0], bytes[1]]).into()
+}
+
+fn is_variable(symbol: &object::elf::Sym64<Le>) -> bool {
+    /// The type that a variable has before `nvlink`.
+    const CUDA_OBJECT: u8 = 13;
+    symbol.st_type() == STT_OBJECT || symbol.st_info.0 & 0xf == CUDA_OBJECT
 }
 
 /// If the section holds relocations, the index of the one that they apply to.

@@ -1,5 +1,6 @@
 //! A listing to a module.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use base64::prelude::{BASE64_URL_SAFE, Engine};
@@ -11,7 +12,7 @@ use super::foreign::{self, Foreign};
 use super::{Labels, VERSION};
 use crate::container::{MAX_CUBIN_BYTES, unpack_lz4};
 use crate::lines::{Source, number, split_label};
-use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable, cubin};
+use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable, cubin, names};
 
 const DIRECTIVES: [&str; 14] = [
     ".listing",
@@ -56,6 +57,31 @@ impl Assembly {
 
     pub fn into_module(self) -> Result<Module, Diagnostics> {
         self.errors().map(|()| self.module)
+    }
+
+    /// One kernel, ready to run, and warnings of what an edit left out of step.
+    pub fn link(self, codec: &Codec, kernel: Option<&str>) -> Result<(Module, Vec<String>), Diagnostic> {
+        let (cubin, warnings) = match self.cubin(codec) {
+            Ok(rebuilt) => rebuilt,
+            // A kernel with no relocations needs nothing from the container, and may be edited more freely.
+            Err(error) => {
+                let kernel = self.module.kernel(kernel)?.clone();
+                if kernel.obstacle.is_some() && self.container.is_some() {
+                    return Err(error);
+                }
+                return Ok((Module { kernels: vec![kernel], ..self.module }, Vec::new()));
+            }
+        };
+        let mut kernels = cubin::contents(&cubin).map_err(Diagnostic::new)?.kernels;
+        let listed: HashSet<&String> = self.module.kernels.iter().map(|kernel| &kernel.name).collect();
+        kernels.retain(|name| listed.contains(name));
+        let kernels: Vec<&str> = kernels.iter().map(String::as_str).collect();
+        let mut module = cubin::link(&cubin, kernels[names::choose(&kernels, kernel, "kernel")?])
+            .map_err(Diagnostic::new)?;
+        if !warnings.is_empty() {
+            module.kernels[0].lines.clear();
+        }
+        Ok((module, warnings))
     }
 
     /// The cubin of a listing with no errors, and warnings of what an edit left out of step.

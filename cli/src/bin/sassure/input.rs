@@ -6,7 +6,7 @@ use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, decode_text, is_name_for};
 use sassure_program::container::{self, Image};
 use sassure_program::listing::{self, Assembly};
-use sassure_program::{Module, cubin, ptx};
+use sassure_program::{Module, cubin, names, ptx};
 
 use crate::files;
 use crate::isas::Isas;
@@ -88,25 +88,17 @@ impl Input {
         self.assemble(isas, &text)
     }
 
-    /// Bare code, a container, a PTX module or a listing.
+    /// The kernel that is to run, as a module of its own, from bare code, a container, a PTX module or a listing.
     pub fn any(&self, isas: &Isas) -> Result<(Codec, Module), Failure> {
         let (name, bytes) = (files::name(&self.file), self.bytes()?);
+        let about = |error| files::about(&self.file, error);
         if self.raw {
             let codec = self.codec(isas, None)?;
             let module = Module::of_code(&codec.isa().name, bytes);
             return Ok((codec, module));
         }
         if container::is_container(&bytes) {
-            let read = |image: &Image| {
-                image.cubin().and_then(|bytes| cubin::read(&bytes)).map_err(|message| self.error(message))
-            };
-            let modules: Vec<Module> =
-                self.images(isas, &bytes)?.iter().map(read).collect::<Result<_, _>>()?;
-            let module = self.choose(
-                modules,
-                |module| (Some(&module.isa), module.kernels.iter().map(|kernel| &kernel.name).collect()),
-                isas,
-            )?;
+            let module = self.link(isas, &bytes)?;
             return Ok((self.codec(isas, Some(&module.isa))?, module));
         }
         let text = decode_text(&name, &bytes)?;
@@ -116,7 +108,39 @@ impl Input {
             return Ok((codec, module));
         }
         let (codec, assembly) = self.assemble(isas, &text)?;
-        Ok((codec, assembly.into_module()?))
+        assembly.errors()?;
+        let (module, warnings) = assembly.link(&codec, self.kernel.as_deref()).map_err(about)?;
+        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        Ok((codec, module))
+    }
+
+    fn link(&self, isas: &Isas, bytes: &[u8]) -> Result<Module, Failure> {
+        let (images, damaged) = (self.images(isas, bytes)?, |message| self.error(message));
+        let read = |image: &Image| cubin::contents(&image.cubin()?);
+        let cubins: Vec<_> = images.iter().map(read).collect::<Result<_, _>>().map_err(damaged)?;
+        let mut kernels: Vec<&str> =
+            cubins.iter().flat_map(|cubin| &cubin.kernels).map(String::as_str).collect();
+        kernels.sort_unstable();
+        kernels.dedup();
+        let chosen = names::choose(&kernels, self.kernel.as_deref(), "kernel");
+        let kernel = kernels[chosen.map_err(|error| files::about(&self.file, error))?];
+        let mut holders: Vec<_> = images
+            .iter()
+            .zip(&cubins)
+            .filter(|(_, cubin)| cubin.kernels.iter().any(|name| name == kernel))
+            .collect();
+        // A program built with -rdc has each kernel from before linking and from after.
+        holders.sort_by_key(|(_, cubin)| (&cubin.isa, cubin.is_relocatable));
+        holders.dedup_by(|(_, later), (_, first)| {
+            later.isa == first.isa && later.is_relocatable != first.is_relocatable
+        });
+        let [(image, _)] = holders[..] else {
+            let isas: Vec<&str> = holders.iter().map(|(_, cubin)| &*cubin.isa).collect();
+            let error =
+                self.error(format!("{} of its cubins fit; choose one with --isa and --kernel", isas.len()));
+            return Err(error.help(format!("`{kernel}` is there for {}", isas.join(", "))).into());
+        };
+        Ok(image.cubin().and_then(|cubin| cubin::link(&cubin, kernel)).map_err(damaged)?)
     }
 
     /// The one of a file's several cubins that `--isa` and `--kernel` leave. `describe` gives its ISA and kernels.
@@ -130,7 +154,10 @@ impl Input {
             all.retain(|one| {
                 let (isa, kernels) = describe(one);
                 isa.is_none_or(|isa| self.wants(isas, isa))
-                    && self.kernel.as_ref().is_none_or(|kernel| kernels.contains(&kernel))
+                    && self
+                        .kernel
+                        .as_ref()
+                        .is_none_or(|kernel| kernels.iter().any(|symbol| names::is_called(symbol, kernel)))
             });
         }
         let count = all.len();

@@ -28,7 +28,7 @@ pub struct Run {
     /// Once for each parameter, in order: u32=, i32=, u64=, i64=, f32=, f64=, bytes=HEX, buf=FILE or zeros=BYTES
     #[arg(long = "arg", value_name = "TYPE=VALUE")]
     arguments: Vec<Given>,
-    /// Fill a `__constant__` variable
+    /// Fill a `__constant__` or `__device__` variable
     #[arg(long = "symbol", value_name = "NAME=FILE", value_parser = named_file::<String>)]
     symbols: Vec<(String, PathBuf)>,
     /// After the run, write the buffer of parameter N, counted from 0; `-` prints it as hex words
@@ -46,6 +46,9 @@ pub struct Run {
     /// Use the slow reference evaluator, not the simulator
     #[arg(long)]
     reference: bool,
+    /// Also look for races, reads of unwritten shared memory and divergent barriers
+    #[arg(long)]
+    sanitize: bool,
 }
 
 impl Run {
@@ -81,6 +84,9 @@ impl Run {
             None if self.reference => sassure_semantics::run(&code, launch, global),
             None => sassure_sim::run(&code, launch, global, options),
         };
+        if !context.json {
+            context.out.write_all(&report.output)?;
+        }
         let mut summary = summarise(launch, &report, start.elapsed().as_secs_f64());
         let status = explain_stop(&mut summary, &code, report.stop.as_ref(), kernel.obstacle.as_deref());
 
