@@ -3,6 +3,7 @@
 // since: sm_100
 
 #ifdef __CUDACC__
+#include <cuda_fp16.h>
 
 extern "C" __global__ void float_forms(const float2* pairs, const ushort2* narrow, float s, float t, float2* results) {
   int i = threadIdx.x;
@@ -20,6 +21,16 @@ extern "C" __global__ void float_forms(const float2* pairs, const ushort2* narro
   asm("fma.rn.f32.bf16 %0, %1, %2, %3;" : "=f"(fused.y) : "h"(h.y), "h"(h.x), "f"(s));
   asm("max.abs.f32 %0, %1, %2, %3;" : "=f"(extrema.x) : "f"(a.x), "f"(b.x), "f"(c.x));
   asm("min.xorsign.abs.f32 %0, %1, %2;" : "=f"(extrema.y) : "f"(-a.y), "f"(b.y));
+#else  // The suite's PTX is built for an older target.
+  auto half = [](unsigned short bits) { return __half2float(__ushort_as_half(bits)); };
+  auto bfloat = [](unsigned bits) { return __uint_as_float(bits << 16); };
+  out[0] = {fmaf(a.y, b.x, -c.x), fmaf(a.x, b.x, -c.y)};
+  out[1] = {fmaf(-a.x, b.x, c.y), fmaf(a.y, b.y, -c.x)};
+  out[2] = {fabsf(a.x) - s, fabsf(a.y) - t};
+  out[3] = {a.x * 1.5f, a.y * 1.5f};
+  sum = {half(h.y) - a.x, bfloat(h.x) + a.y};
+  fused = {fmaf(half(h.x), half(h.y), b.x), fmaf(bfloat(h.y), bfloat(h.x), s)};
+  extrema = {fmaxf(fmaxf(fabsf(a.x), fabsf(b.x)), fabsf(c.x)), copysignf(fminf(fabsf(a.y), fabsf(b.y)), -a.y * b.y)};
 #endif
   out[4] = sum, out[5] = fused, out[6] = extrema;
   float uniform = fmaf(s, t, blockIdx.x + 0.25f);
