@@ -5,37 +5,39 @@
 #define __device__
 #endif
 
-__device__ inline unsigned work(unsigned x, unsigned mask, unsigned rounds) {
-  bool above[20];
+const unsigned SLOTS = 24;
+
+__device__ inline void work(volatile unsigned* slots, unsigned mask, unsigned rounds) {
+  bool above[SLOTS];
 #pragma unroll
-  for (int k = 0; k < 20; k++) above[k] = x * (2 * k + 1) > mask;
+  for (unsigned k = 0; k < SLOTS; k++) above[k] = slots[k] > mask;
+#pragma unroll 1
   for (unsigned round = 0; round < rounds; round++) {
 #pragma unroll
-    for (int k = 0; k < 20; k++)
-      if (above[k]) x = x * 5 + k;
+    for (unsigned k = 0; k < SLOTS; k++)
+      if (above[k]) slots[k] = mask;
+    mask = mask * 5 + slots[round];
 #pragma unroll
-    for (int k = 0; k < 32; k++)
-      if (mask >> k & 1) x ^= x >> (k % 7 + 1);
-    mask += x;
+    for (unsigned k = 0; k < SLOTS; k++)
+      if (mask & 1 << k) slots[(k + 1) % SLOTS] = round;
   }
-  return x;
 }
 
 #ifdef __CUDACC__
 
 extern "C" __global__ void many_predicates(unsigned* values, const unsigned* masks, unsigned rounds) {
-  values[threadIdx.x] = work(values[threadIdx.x], masks[threadIdx.x], rounds);
+  work(values + SLOTS * threadIdx.x, masks[threadIdx.x], rounds);
 }
 
 #else
 #include "case.h"
 
 void describe(Case& c) {
-  const u32 threads = 64, rounds = 3;
-  auto values = c.random<u32>(threads), masks = c.random<u32>(threads);
+  const u32 threads = 64, rounds = 2;
+  auto values = c.random<u32>(SLOTS * threads), masks = c.random<u32>(threads);
   c.launch(1, threads, values, masks, rounds);
   c.reference([&] {
-    for (u32 i = 0; i < threads; i++) values[i] = work(values[i], masks[i], rounds);
+    for (u32 i = 0; i < threads; i++) work(&values[SLOTS * i], masks[i], rounds);
   });
 }
 
