@@ -8,7 +8,7 @@
 extern "C" __global__ void half_forms(const __half2* pairs, const float* singles, __half2* halves, float* widened) {
   int i = threadIdx.x;
   __half2 a = pairs[3 * i], b = pairs[3 * i + 1], c = pairs[3 * i + 2];
-  __half2* out = halves + 10 * i;
+  __half2* out = halves + 14 * i;
   out[0] = __hcmadd(a, b, c);
   out[1] = __hfma2(a, __halves2half2(b.x, __hneg(b.y)), c);
   out[2] = __hfma2(__high2half2(a), __habs2(__halves2half2(__hneg(b.y), b.x)), __hneg2(c));
@@ -19,6 +19,12 @@ extern "C" __global__ void half_forms(const __half2* pairs, const float* singles
   out[7] = __hbgt2(a, b) ? a : c;
   out[8] = __hmax2(__hneg2(a), __hmin2(b, c));
   out[9] = __h2div(a, b);
+  // Pascal reads such a constant from memory, as a single.
+  __half2 tenth = __float2half2_rn(0.1f);
+  out[10] = __hfma2(a, tenth, c);
+  out[11] = __hfma2(a, b, tenth);
+  out[12] = __hgt2(a, tenth);
+  out[13] = __hadd2_rn(__hmul2_sat(__habs2(a), tenth), tenth);
   widened[3 * i] = __half2float(__hmul_rn(a.y, b.x));
   widened[3 * i + 1] = __half2float(__hadd_rn(a.x, __hneg(b.y)));
   widened[3 * i + 2] = __half2float(__hfma(a.x, b.x, c.y));
@@ -31,7 +37,7 @@ void describe(Case& c) {
   const int n = 256;
   auto pairs = c.reals<f16>(6 * n, -3, 3);
   auto singles = c.reals(n, -3, 3);
-  auto halves = c.blank<f16>(20 * n);
+  auto halves = c.blank<f16>(28 * n);
   auto widened = c.blank<float>(3 * n);
   c.launch(1, n, pairs, singles, halves, widened);
 
@@ -54,8 +60,12 @@ void describe(Case& c) {
                             double(std::abs(x) < -y),
                             a[0] > b[0] && a[1] > b[1] ? x : z,
                             std::max(-x, std::min(y, z)),
-                            x / y};
-        for (int k = 0; k < 10; k++) halves[20 * i + 2 * k + lane] = f16(results[k]);
+                            x / y,
+                            x * constant[0] + z,
+                            x * y + constant[0],
+                            double(x > constant[0]),
+                            double(f16(std::abs(x) * constant[0])) + constant[0]};
+        for (int k = 0; k < 14; k++) halves[28 * i + 2 * k + lane] = f16(results[k]);
       }
       widened[3 * i] = f16(a[1] * b[0]);
       widened[3 * i + 1] = f16(a[0] - b[1]);
