@@ -9,14 +9,27 @@
 //! assert_eq!(first.text.as_deref(), Some("XMAD.PSL.CBCC R0, R1.H1, R2.H1, R0"));
 //! # Ok::<(), sassure::Error>(())
 //! ```
+//!
+//! To run a kernel without a GPU, as in a test, start at [`Kernel`].
+
+#[doc(hidden)]
+pub mod internal;
+mod kernel;
+mod launch;
+mod outcome;
+mod site;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use kernel::Kernel;
+pub use launch::Launch;
+pub use outcome::{Fault, Outcome, Statistics, Unsupported};
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Request};
 use sassure_program::{Code, listing};
+pub use site::{Instruction, Site, SourceLine};
 
 /// An instruction set.
 #[derive(Clone)]
@@ -87,6 +100,20 @@ impl Isa {
 
 fn error(message: String) -> Error {
     Error(Diagnostic::new(message).into())
+}
+
+#[doc(hidden)]
+impl From<Diagnostics> for Error {
+    fn from(errors: Diagnostics) -> Error {
+        Error(errors)
+    }
+}
+
+#[doc(hidden)]
+impl From<Diagnostic> for Error {
+    fn from(error: Diagnostic) -> Error {
+        Error(error.into())
+    }
 }
 
 impl fmt::Debug for Isa {

@@ -44,7 +44,8 @@ pub struct GlobalVariable {
     pub initial: Vec<u8>,
 }
 
-/// The instructions from this offset on, up to the next of these, came from this line.
+/// The instructions from this offset on, up to the next of these, came from this line. Line 0 is unknown.
+/// Inlined code has several at one offset, the outermost call first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceLine {
     pub offset: u64,

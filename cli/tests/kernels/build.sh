@@ -10,3 +10,7 @@ done
 both=(-Wno-deprecated-gpu-targets -gencode "arch=compute_50,code=sm_50" -gencode "arch=compute_75,code=[sm_75,compute_75]")
 "$nvcc" "${both[@]}" -fatbin -Xfatbin -compress-all --compress-mode=speed -o lz4.fatbin scale.cu
 "$nvcc" "${both[@]}" -fatbin -Xfatbin -compress-all --compress-mode=size -o zstandard.fatbin scale.cu
+linked() { "$nvcc" -Wno-deprecated-gpu-targets -w -cubin -o "linked_$1.cubin" "${@:2}" linked.cu; }
+linked lineinfo -arch=sm_75 -lineinfo
+linked debug -arch=sm_50 -G
+linked rdc -arch=sm_90 -rdc=true

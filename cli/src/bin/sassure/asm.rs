@@ -24,6 +24,7 @@ impl Asm {
             return Err(bad("--json and `-o -` would both write to stdout"));
         }
         let (codec, assembly) = self.input.listing(&context.isas)?;
+        assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if !codec.isa().is_encoded() {
             return Err(bad(format!("{} has no binary encoding", codec.isa().name)));
         }

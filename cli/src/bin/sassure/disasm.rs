@@ -131,13 +131,7 @@ impl Disasm {
 
     /// By its symbol, or by its C++ name with or without the parameters.
     fn is_chosen(&self, name: &str) -> bool {
-        self.input.kernel.as_deref().is_none_or(|wanted| {
-            let is_named = |full: String| {
-                full == wanted
-                    || full.split(['(', '<']).next().and_then(|head| head.rsplit(' ').next()) == Some(wanted)
-            };
-            name == wanted || demangled(name).is_some_and(is_named)
-        })
+        self.input.kernel.as_deref().is_none_or(|wanted| sassure_program::names::is_called(name, wanted))
     }
 
     /// Gives the number of words that the spec does not define.

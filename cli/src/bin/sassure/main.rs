@@ -6,10 +6,7 @@ mod check;
 mod conform;
 mod disasm;
 mod explain;
-mod files;
 mod fuzz;
-mod input;
-mod isas;
 mod outcome;
 mod run;
 mod view;
@@ -21,6 +18,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use isas::Isas;
 use outcome::{Failure, Outcome};
+use sassure::internal::{files, input, isas};
 
 /// One checked specification of NVIDIA's SASS, and the tools that come from it.
 #[derive(Parser)]

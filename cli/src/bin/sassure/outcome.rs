@@ -57,6 +57,12 @@ impl From<Diagnostics> for Failure {
     }
 }
 
+impl From<sassure::Error> for Failure {
+    fn from(error: sassure::Error) -> Failure {
+        Failure::BadInput(sassure::internal::diagnostics(error))
+    }
+}
+
 /// Only writes to stdout fail with a bare I/O error.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Failure {

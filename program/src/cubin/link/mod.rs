@@ -2,10 +2,11 @@
 //!
 //! The functions that the kernel can reach follow it in one run of code, so a code address is an offset into that.
 
+mod lines;
 mod relocation;
 mod stack;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use object::LittleEndian as Le;
 use object::elf::{STT_FUNC, Sym64};
@@ -14,7 +15,7 @@ use relocation::{Relocation, Target};
 
 use super::elf::{Elf, damaged};
 use super::{bank_of, home_of, is_variable, parameters};
-use crate::{BANK_BYTES, Code, Extent, Kernel, Module, Variable};
+use crate::{BANK_BYTES, Code, Extent, Kernel, Module, SourceLine, Variable};
 
 /// In a symbol's `st_other`.
 const IS_KERNEL: u8 = 0x10;
@@ -71,6 +72,7 @@ pub fn link(cubin: &[u8], kernel: &str) -> Result<Module, String> {
     linker.place_shared(&functions);
     linker.kernel.local_bytes = stack::size(elf, &functions)?;
     linker.fill(&functions)?;
+    linker.kernel.lines = linker.lines().unwrap_or_default();
     Ok(Module { kernels: vec![linker.kernel], ..linker.module })
 }
 
@@ -155,8 +157,7 @@ impl Linker<'_> {
     /// The sections of one bank follow each other.
     fn place_constants(&mut self, functions: &[usize]) -> Result<(), String> {
         let elf = self.elf;
-        let owners: std::collections::HashSet<_> =
-            functions.iter().map(|&code| elf.sections[code].code_of()).collect();
+        let owners: HashSet<_> = functions.iter().map(|&code| elf.sections[code].code_of()).collect();
         for (index, section) in elf.sections.iter().enumerate() {
             let Some((bank, owner)) = bank_of(section.name)? else { continue };
             if owner.is_some() && !owners.contains(&owner) {
@@ -272,6 +273,24 @@ impl Linker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A kernel runs as well without them, so damage here is no error.
+    fn lines(&self) -> Option<Vec<SourceLine>> {
+        /// Past all code, for the functions that were not linked.
+        const NOWHERE: u64 = 1 << 31;
+        let index = self.elf.sections.iter().position(|section| section.name == ".debug_line")?;
+        let mut bytes = self.elf.sections[index].data.to_vec();
+        for relocation in &self.relocations[index] {
+            let symbol = self.symbols.get(relocation.symbol)?;
+            let address = match self.sections.get(&home_of(symbol)) {
+                Some(&Target::Address(start)) => start.wrapping_add(symbol.st_value(Le)),
+                _ => NOWHERE,
+            };
+            relocation.apply(&mut bytes, Target::Address(address)).ok()?;
+        }
+        let Code::Bytes(code) = &self.kernel.code else { return None };
+        lines::read(&bytes, code.len() as u64).ok()
     }
 
     fn relocated(&mut self, index: usize) -> Result<Vec<u8>, String> {

@@ -1,22 +1,23 @@
 //! A kernel's arguments as they are written on the command line, and its buffers as files.
 
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use sassure::internal::Bytes;
 use sassure_lang::Diagnostic;
 use sassure_semantics::Argument;
 
 use crate::files;
 use crate::outcome::Failure;
 
-const MAX_BUFFER_BYTES: u64 = 4 << 30;
+const MAX_BUFFER_BYTES: u64 = Argument::MAX_BUFFER_BYTES;
 
 #[derive(Clone)]
 pub enum Given {
     Value(Vec<u8>),
     File(PathBuf),
-    Zeros(usize),
+    Zeros(u64),
 }
 
 impl FromStr for Given {
@@ -44,7 +45,7 @@ impl FromStr for Given {
             "bytes" => hex::decode(value).ok(),
             "buf" => return Ok(Given::File(value.into())),
             "zeros" => {
-                let size = integer(value).filter(|&size: &usize| size as u64 <= MAX_BUFFER_BYTES);
+                let size = integer(value).filter(|&size| size <= MAX_BUFFER_BYTES);
                 return size
                     .map(Given::Zeros)
                     .ok_or_else(|| format!("expected a size from 0 to {MAX_BUFFER_BYTES}"));
@@ -60,12 +61,12 @@ impl Given {
         Ok(match self {
             Given::Value(bytes) => Argument::Value(bytes.clone()),
             Given::File(path) => Argument::Buffer(read_data(path)?),
-            Given::Zeros(size) => Argument::Buffer(vec![0; *size]),
+            Given::Zeros(size) => Argument::Zeros(*size),
         })
     }
 }
 
-fn integer<T: TryFrom<i128>>(text: &str) -> Option<T> {
+pub fn integer<T: TryFrom<i128>>(text: &str) -> Option<T> {
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
     let hex = digits.strip_prefix("0x").or_else(|| digits.strip_prefix("0X"));
     let magnitude = u64::from_str_radix(hex.unwrap_or(digits), if hex.is_some() { 16 } else { 10 }).ok()?;
@@ -92,7 +93,7 @@ fn is_npy(path: &Path) -> bool {
 
 /// The array of a `.npy` file, or all of any other.
 pub fn read_data(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let bytes = files::read(path, MAX_BUFFER_BYTES)?;
+    let mut bytes = files::read(path, MAX_BUFFER_BYTES)?;
     if !is_npy(path) {
         return Ok(bytes);
     }
@@ -110,29 +111,31 @@ pub fn read_data(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     if size != Some(data.len() as u64) {
         return Err(wrong("its data is not as long as its header says".to_owned()));
     }
-    Ok(data.to_vec())
+    let header_size = bytes.len() - data.len();
+    bytes.drain(..header_size);
+    Ok(bytes)
 }
 
 /// A `.npy` file gets an array of bytes, since a buffer has no type.
-pub fn save(out: &mut dyn Write, path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+pub fn save(out: &mut dyn Write, path: &Path, mut bytes: Bytes) -> Result<(), Failure> {
+    const PIECE: usize = 1 << 20;
     if files::is_standard(path) {
-        for line in bytes.chunks(32) {
+        let mut line = [0; 32];
+        while let count @ 1.. = bytes.fill(&mut line) {
             let word = |bytes: &[u8]| hex::encode(bytes.iter().rev().copied().collect::<Vec<_>>());
-            writeln!(out, "{}", line.chunks(4).map(word).collect::<Vec<_>>().join(" "))?;
+            writeln!(out, "{}", line[..count].chunks(4).map(word).collect::<Vec<_>>().join(" "))?;
         }
-    } else if is_npy(path) {
-        use npyz::WriterBuilder;
-        let mut file = Vec::new();
-        let mut writer = npyz::WriteOptions::new()
-            .default_dtype()
-            .shape(&[bytes.len() as u64])
-            .writer(&mut file)
-            .begin_nd()?;
-        writer.extend(bytes.iter().copied())?;
-        writer.finish()?;
-        files::write(path, &file)?;
-    } else {
-        files::write(path, bytes)?;
+        return Ok(());
     }
-    Ok(())
+    Ok(files::write_with(path, |file| {
+        let mut file = BufWriter::with_capacity(PIECE, file);
+        if is_npy(path) {
+            use npyz::WriterBuilder;
+            let options = npyz::WriteOptions::<u8>::new().default_dtype().shape(&[bytes.left() as u64]);
+            // This writes the header, and the elements follow as they are.
+            drop(options.writer(&mut file).begin_nd()?);
+        }
+        io::copy(&mut bytes, &mut file)?;
+        file.flush()
+    })?)
 }

@@ -22,9 +22,9 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Diagnostic> {
         let mut bytes = Vec::new();
         if is_standard(path) {
             io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
-        } else if fs::metadata(path)?.len() > limit {
-            return Err(too_large());
         } else {
+            let size = Some(fs::metadata(path)?.len()).filter(|&size| size <= limit).ok_or_else(too_large)?;
+            bytes.try_reserve_exact(size as usize)?;
             File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
         }
         if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
@@ -33,17 +33,21 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Diagnostic> {
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Diagnostic> {
     let write = || {
         // Through a symbolic link, the file that it names is the one replaced.
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return fs::write(path, bytes);
+            return fill(&mut File::create(path)?);
         }
         let folder =
             target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        draft.write_all(bytes)?;
+        fill(draft.as_file_mut())?;
         if let Some(existing) = existing {
             draft.as_file().set_permissions(existing.permissions())?;
         }

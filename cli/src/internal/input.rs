@@ -8,9 +8,8 @@ use sassure_program::container::{self, Image};
 use sassure_program::listing::{self, Assembly};
 use sassure_program::{Module, cubin, names, ptx};
 
-use crate::files;
-use crate::isas::Isas;
-use crate::outcome::{Failure, note};
+use super::files;
+use super::isas::Isas;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -37,7 +36,7 @@ impl Input {
     }
 
     /// The file's cubins, or those that say nothing against `--isa`.
-    pub fn images<'f>(&self, isas: &Isas, bytes: &'f [u8]) -> Result<Vec<Image<'f>>, Failure> {
+    pub fn images<'f>(&self, isas: &Isas, bytes: &'f [u8]) -> Result<Vec<Image<'f>>, Diagnostics> {
         if !container::is_container(bytes) {
             let error = self.error("it is not a cubin, a fatbin, an object, an executable or a library");
             return Err(error.help("for bare code, add --raw --isa ISA".to_owned()).into());
@@ -83,38 +82,38 @@ impl Input {
             .map_err(|errors| Diagnostics(errors.0.into_iter().map(blame).collect()))
     }
 
-    pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Failure> {
+    pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Diagnostics> {
         let text = decode_text(&files::name(&self.file), &self.bytes()?)?;
         self.assemble(isas, &text)
     }
 
-    /// The kernel that is to run, as a module of its own, from bare code, a container, a PTX module or a listing.
-    pub fn any(&self, isas: &Isas) -> Result<(Codec, Module), Failure> {
-        let (name, bytes) = (files::name(&self.file), self.bytes()?);
-        let about = |error| files::about(&self.file, error);
+    /// The kernel that is to run, as a module of its own, and warnings. `bytes` are the file's.
+    pub fn kernel(&self, isas: &Isas, bytes: Vec<u8>) -> Result<(Codec, Module, Vec<String>), Diagnostics> {
+        let (name, about) = (files::name(&self.file), |error| files::about(&self.file, error));
         if self.raw {
             let codec = self.codec(isas, None)?;
             let module = Module::of_code(&codec.isa().name, bytes);
-            return Ok((codec, module));
+            return Ok((codec, module, Vec::new()));
         }
         if container::is_container(&bytes) {
             let module = self.link(isas, &bytes)?;
-            return Ok((self.codec(isas, Some(&module.isa))?, module));
+            return Ok((self.codec(isas, Some(&module.isa))?, module, Vec::new()));
         }
         let text = decode_text(&name, &bytes)?;
         if ptx::is_ptx(&text) {
             let codec = isas.named(self.isa.as_deref().unwrap_or(ptx::ISA))?;
             let module = ptx::read(&codec, &name, &text)?;
-            return Ok((codec, module));
+            let kernels = vec![module.kernel(self.kernel.as_deref()).map_err(about)?.clone()];
+            return Ok((codec, Module { kernels, ..module }, Vec::new()));
         }
-        let (codec, assembly) = self.assemble(isas, &text)?;
+        let (codec, mut assembly) = self.assemble(isas, &text)?;
         assembly.errors()?;
-        let (module, warnings) = assembly.link(&codec, self.kernel.as_deref()).map_err(about)?;
-        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        Ok((codec, module))
+        let assumed = std::mem::take(&mut assembly.warnings);
+        let (module, stale) = assembly.link(&codec, self.kernel.as_deref()).map_err(about)?;
+        Ok((codec, module, [assumed, stale].concat()))
     }
 
-    fn link(&self, isas: &Isas, bytes: &[u8]) -> Result<Module, Failure> {
+    fn link(&self, isas: &Isas, bytes: &[u8]) -> Result<Module, Diagnostics> {
         let (images, damaged) = (self.images(isas, bytes)?, |message| self.error(message));
         let read = |image: &Image| cubin::contents(&image.cubin()?);
         let cubins: Vec<_> = images.iter().map(read).collect::<Result<_, _>>().map_err(damaged)?;
@@ -166,7 +165,7 @@ impl Input {
         })
     }
 
-    fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Failure> {
+    fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Diagnostics> {
         let name = files::name(&self.file);
         let part = self.choose(
             listing::parts(&name, text)?,
@@ -175,7 +174,6 @@ impl Input {
         )?;
         let codec = self.codec(isas, part.isa.as_deref())?;
         let assembly = listing::assemble(&codec, &name, text, Some(&part))?;
-        assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         Ok((codec, assembly))
     }
 }

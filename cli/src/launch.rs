@@ -1,0 +1,147 @@
+//! Setting a launch up, and running it.
+
+use std::fmt;
+use std::num::NonZero;
+use std::time::Instant;
+
+use bytemuck::NoUninit;
+use sassure_program::Decoded;
+use sassure_semantics::{Argument, Report, bind};
+
+use crate::{Error, Kernel, Outcome, error};
+
+/// One run of a [`Kernel`], being set up. Give it an argument for each parameter, in order.
+///
+/// Values are plain data as [`bytemuck`] knows it: numbers, arrays of them, and structs that derive its traits.
+#[derive(Clone)]
+#[must_use = "a launch does nothing until `run`"]
+pub struct Launch {
+    kernel: Kernel,
+    shape: sassure_semantics::Launch,
+    arguments: Vec<Argument>,
+    symbols: Vec<(String, Vec<u8>)>,
+    threads: NonZero<usize>,
+    sanitizes: bool,
+    uses_reference: bool,
+}
+
+impl Launch {
+    pub(crate) fn new(kernel: Kernel) -> Launch {
+        Launch {
+            kernel,
+            shape: sassure_semantics::Launch::new([1; 3], [1; 3]),
+            arguments: Vec::new(),
+            symbols: Vec::new(),
+            threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+            sanitizes: false,
+            uses_reference: false,
+        }
+    }
+
+    /// Blocks in the grid, in one to three dimensions.
+    pub fn grid<const N: usize>(mut self, sizes: [u32; N]) -> Launch {
+        self.shape.grid = dimensions(sizes);
+        self
+    }
+
+    /// Threads in a block, in one to three dimensions.
+    pub fn block<const N: usize>(mut self, sizes: [u32; N]) -> Launch {
+        self.shape.block = dimensions(sizes);
+        self
+    }
+
+    /// The next argument is this value.
+    pub fn value<T: NoUninit>(self, value: T) -> Launch {
+        self.argument(Argument::Value(bytemuck::bytes_of(&value).to_vec()))
+    }
+
+    /// The next argument points to a copy of the data.
+    pub fn buffer<T: NoUninit>(self, data: &[T]) -> Launch {
+        self.argument(Argument::Buffer(bytemuck::cast_slice(data).to_vec()))
+    }
+
+    /// The next argument points to this many zeroed elements.
+    pub fn zeros<T>(self, count: usize) -> Launch {
+        self.argument(Argument::Zeros(count.saturating_mul(size_of::<T>()) as u64))
+    }
+
+    #[doc(hidden)]
+    pub fn argument(mut self, argument: Argument) -> Launch {
+        self.arguments.push(argument);
+        self
+    }
+
+    /// Fills the start of a `__constant__`, `__device__` or `__managed__` variable.
+    pub fn symbol<T: NoUninit>(mut self, name: &str, data: &[T]) -> Launch {
+        self.symbols.push((name.to_owned(), bytemuck::cast_slice(data).to_vec()));
+        self
+    }
+
+    /// Bytes of dynamic shared memory.
+    pub fn shared(mut self, bytes: u32) -> Launch {
+        self.shape.dynamic_shared = bytes;
+        self
+    }
+
+    /// The least stack that each thread has, for deep recursion. It is 1 KiB by default.
+    pub fn stack(mut self, bytes: u32) -> Launch {
+        self.shape.local_bytes = bytes;
+        self
+    }
+
+    /// The most instructions that one warp may run; by default 200 million.
+    pub fn max_steps(mut self, steps: u64) -> Launch {
+        self.shape.max_steps = steps;
+        self
+    }
+
+    /// Host threads, of which there is at least one; by default all cores. With one, every run is deterministic.
+    pub fn host_threads(mut self, count: usize) -> Launch {
+        self.threads = NonZero::new(count).unwrap_or(NonZero::<usize>::MIN);
+        self
+    }
+
+    /// Whether races on shared memory, reads of it before any write, and divergent barriers are faults too.
+    pub fn sanitize(mut self, is_on: bool) -> Launch {
+        self.sanitizes = is_on;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn reference(mut self, is_on: bool) -> Launch {
+        self.uses_reference = is_on;
+        self
+    }
+
+    /// An error means that the launch is wrong for the kernel. A fault of the kernel's is in the outcome.
+    pub fn run(self) -> Result<Outcome, Error> {
+        let Launch { kernel, shape, arguments, symbols, .. } = self;
+        let bound = bind(kernel.codec.isa(), &kernel.module, kernel.code(), shape, arguments, &symbols)?;
+        drop(symbols);
+        let start = Instant::now();
+        let code = Decoded::new(&kernel.codec, &kernel.code().code).map_err(error)?;
+        let options = sassure_sim::Options { threads: self.threads, ..Default::default() };
+        let report = match kernel.code().obstacle {
+            Some(_) => Report::default(),
+            None if self.uses_reference => sassure_semantics::run(&code, &bound.launch, &bound.global),
+            None => sassure_sim::run(&code, &bound.launch, &bound.global, options),
+        };
+        Ok(Outcome::new(&kernel, &code, bound, report, start.elapsed()))
+    }
+}
+
+fn dimensions<const N: usize>(sizes: [u32; N]) -> [u32; 3] {
+    const { assert!(N >= 1 && N <= 3, "there are one to three dimensions") };
+    std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = f.debug_struct("Launch");
+        fields
+            .field("kernel", &self.kernel)
+            .field("grid", &self.shape.grid)
+            .field("block", &self.shape.block);
+        fields.finish_non_exhaustive()
+    }
+}
