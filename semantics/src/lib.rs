@@ -19,5 +19,5 @@ pub use host::{Host, Reader};
 pub use inspect::{evaluate_clauses, evaluate_once};
 pub use launch::{Launch, Registers};
 pub use memory::{Buffer, Global};
-pub use report::{Fault, FaultKind, Report, Site, Statistics, Stop, Unsupported};
+pub use report::{Counts, Fault, FaultKind, Report, Site, Statistics, Stop, Unsupported};
 pub use run::run;

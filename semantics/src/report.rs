@@ -13,6 +13,8 @@ pub struct Report {
     pub statistics: Statistics,
     /// What the kernel printed, block by block, up to [`Report::OUTPUT_LIMIT`] bytes and a little more.
     pub output: Vec<u8>,
+    /// By instruction, if the simulator was asked for it.
+    pub profile: Vec<Counts>,
     /// If the launch asked for them, the registers that are not zero, for each warp of each block that ended.
     pub registers: Vec<Registers>,
 }
@@ -36,6 +38,31 @@ impl AddAssign for Statistics {
         self.warp_instructions += other.warp_instructions;
         self.thread_instructions += other.thread_instructions;
         self.divergent_warps += other.divergent_warps;
+    }
+}
+
+/// What one instruction did in a whole run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    pub runs: u64,
+    /// Summed over its runs.
+    pub active_lanes: u64,
+    /// The 32-byte sectors of global memory that it used, and the fewest that could hold as many bytes.
+    pub sectors: u64,
+    pub ideal_sectors: u64,
+    /// The passes that shared memory's banks needed, and the fewest for as many words. The rest are bank conflicts.
+    pub wavefronts: u64,
+    pub ideal_wavefronts: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Counts) {
+        self.runs += other.runs;
+        self.active_lanes += other.active_lanes;
+        self.sectors += other.sectors;
+        self.ideal_sectors += other.ideal_sectors;
+        self.wavefronts += other.wavefronts;
+        self.ideal_wavefronts += other.ideal_wavefronts;
     }
 }
 

@@ -3,6 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use sassure_lang::ir::LANES;
 
+use crate::ops::Key;
+
 /// An index into a frame's words or its bits; the operation says which.
 pub type Slot = u32;
 
@@ -33,9 +35,12 @@ impl Frame {
     pub const TRUE: Slot = 1;
     pub const ACTIVE: Slot = 2;
     pub const LIVE: Slot = 3;
+    pub const RUNNING: Slot = 4;
+    /// The inverse of `RUNNING`.
+    pub const IDLE: Slot = 5;
 
     pub fn new() -> Frame {
-        Frame { words: Vec::new(), bits: vec![0, u32::MAX, 0, 0] }
+        Frame { words: Vec::new(), bits: vec![0, u32::MAX, 0, 0, 0, 0] }
     }
 
     #[inline(always)]
@@ -48,10 +53,36 @@ impl Frame {
         self.bits[slot as usize]
     }
 
+    #[inline]
+    pub fn set_running(&mut self, running: u32) {
+        self.bits[Self::RUNNING as usize..=Self::IDLE as usize].copy_from_slice(&[running, !running]);
+    }
+
+    /// The lanes of a mask in sets that have one value of the key, with that value. The lowest lane's comes first.
+    #[inline]
+    pub fn sorted_by(&self, key: Key, mut mask: u32) -> impl Iterator<Item = (u32, u64)> {
+        let [low, high] = key.words.map(|slot| &self.word(slot).0);
+        std::iter::from_fn(move || {
+            let first = lanes(mask).next()?;
+            let is_alike = |lane: usize| (low[lane] == low[first]) & (high[lane] == high[first]);
+            let alike = if key.is_uniform { mask } else { mask & mask_where(is_alike) };
+            mask &= !alike;
+            Some((alike, u64::from(high[first]) << 32 | u64::from(low[first])))
+        })
+    }
+
     /// One lane of a value that is held in several words, lowest first.
     #[inline]
     pub fn join(&self, limbs: &[Slot], lane: usize) -> u128 {
         limbs.iter().rev().fold(0, |value, &limb| value << 32 | u128::from(self.word(limb).0[lane]))
+    }
+
+    /// Gives these lanes one value.
+    pub fn fill(&mut self, limbs: &[Slot], mask: u32, value: u128) {
+        for (index, &limb) in limbs.iter().enumerate() {
+            let (old, new) = (&mut self.words[limb as usize], (value >> (32 * index)) as u32);
+            *old = Lanes::from_fn(|lane| if mask & 1 << lane != 0 { new } else { old.0[lane] });
+        }
     }
 
     #[inline]

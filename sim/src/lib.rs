@@ -1,79 +1,55 @@
 //! The fast simulator. Each instruction's behaviour is specialised once and lowered to micro-operations
-//! on 32-lane words, which run on the host's vector unit.
+//! on 32-lane words. These are interpreted, or in a long run compiled for the host's vector unit.
 //!
 //! It shares no arithmetic and no scheduling with the reference evaluator, only the launch and state types.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+mod barrier;
 mod block;
-mod compile;
-mod effects;
 mod frame;
-mod graph;
-mod limbs;
+mod grid;
+mod interpret;
+mod liveness;
+mod lower;
 mod memory;
+#[cfg_attr(not(target_arch = "x86_64"), path = "native/absent.rs")]
+mod native;
 mod ops;
-mod portable;
 mod schedule;
-pub mod softfloat;
+mod stack;
+mod turn;
+mod warp;
+mod watch;
 
 use std::num::NonZero;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-use sassure_program::Decoded;
-use sassure_semantics::{Global, Launch, Report};
+pub use grid::run;
+pub use interpret::softfloat;
+pub use watch::{Event, Focus, Watch};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
     /// Host threads. With one, a run is deterministic even if the kernel has races.
     pub threads: NonZero<usize>,
-    /// Whether to use the host's vector instructions where it has them.
-    pub vectors: bool,
+    pub engine: Engine,
+    pub watch: Watch<'a>,
 }
 
-impl Default for Options {
-    fn default() -> Options {
-        Options { threads: NonZero::<usize>::MIN, vectors: true }
+/// Every engine gives the same results. One that the host lacks gives way to the one before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Engine {
+    /// Interprets in plain Rust.
+    Portable,
+    /// Interprets with AVX2 and FMA.
+    Vector,
+    /// Compiles the kernel before it starts.
+    Compiled,
+    /// Compiles the kernel once the run is long enough to repay that.
+    #[default]
+    Fastest,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Options { threads: NonZero::<usize>::MIN, engine: Engine::default(), watch: Watch::default() }
     }
-}
-
-pub fn run(code: &Decoded, launch: &Launch, global: &Global, options: Options) -> Report {
-    let program = compile::compile(code, launch);
-    let blocks = if code.entries.is_empty() { 0 } else { launch.blocks() };
-    let (next, atomics) = (AtomicU64::new(0), Mutex::new(()));
-    let work = || {
-        let mut runner = block::Runner::new(code, &program, launch, global, &atomics, options.vectors);
-        let mut reports = Vec::new();
-        while let Some(number) = Some(next.fetch_add(1, Relaxed)).filter(|&number| number < blocks) {
-            let stop = runner.run(number).err();
-            if stop.is_some() {
-                next.fetch_max(blocks, Relaxed);
-                reports.push((number, Report { stop, ..Report::default() }));
-            } else if launch.keep_registers {
-                reports.push((number, Report { registers: runner.registers(), ..Report::default() }));
-            }
-        }
-        reports.push((0, Report { statistics: runner.statistics, ..Report::default() }));
-        reports
-    };
-    let mut reports = std::thread::scope(|scope| {
-        let helpers = 1..blocks.min(options.threads.get() as u64);
-        // If the host has no more threads to give, those that it gave do all the work.
-        let helpers: Vec<_> =
-            helpers.map_while(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-        let mut reports = work();
-        for helper in helpers {
-            reports.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        reports
-    });
-    reports.sort_by_key(|(number, _)| *number);
-    reports.into_iter().fold(Report::default(), |mut whole, (_, part)| {
-        whole.stop = whole.stop.or(part.stop);
-        whole.statistics += part.statistics;
-        whole.registers.extend(part.registers);
-        whole
-    })
 }

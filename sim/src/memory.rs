@@ -1,185 +1,170 @@
-//! A warp's loads and stores, checked for alignment and bounds.
+//! What a block's warps can reach, with every access checked for alignment and bounds.
+
+use std::cell::Cell;
+use std::ops::Range;
 
 use sassure_lang::ir::{LANES, Space};
 use sassure_semantics::{Buffer, FaultKind, Global, Launch};
 
-use crate::frame::{Frame, lanes};
-use crate::ops::Access;
+/// Local memory is laid out word by word, with the lanes side by side.
+pub const LOCAL_ROW: usize = 4 * LANES;
 
-/// What a block's warps share.
 pub struct Memory<'a> {
-    launch: &'a Launch,
+    pub launch: &'a Launch,
     global: &'a Global,
-    initial_shared: Vec<u32>,
-    shared: Vec<u32>,
-    /// By bank.
-    constants: Vec<(usize, Vec<u32>)>,
+    /// Neighbouring accesses nearly always use one buffer, so the last is tried first.
+    last: Cell<Option<&'a Buffer>>,
+    /// This and each bank have a buffer's slack at their ends.
+    shared: Vec<u8>,
+    banks: Vec<Vec<u8>>,
+    /// The local addresses that any thread has used so far. Only these need clearing for a new block.
+    pub used_local: Range<u64>,
 }
 
-type Faulted = (FaultKind, usize);
+/// One thread's access to one space.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub space: Space,
+    pub address: u64,
+    pub bytes: u32,
+    pub lane: usize,
+}
 
-fn to_words(bytes: &[u8]) -> Vec<u32> {
-    let mut words = vec![0; bytes.len().div_ceil(4)];
-    bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-    words.into_iter().map(u32::from_le).collect()
+/// Addresses that lie side by side on the host.
+pub struct Region {
+    pub addresses: Range<u64>,
+    pub host: usize,
+}
+
+enum Place<'a> {
+    Global(&'a Buffer, usize),
+    Shared(usize),
+    Local(usize),
+    Constant(usize, usize),
+}
+
+fn padded(bytes: &[u8]) -> Vec<u8> {
+    [bytes, &[0; Buffer::SLACK]].concat()
 }
 
 impl<'a> Memory<'a> {
     pub fn new(launch: &'a Launch, global: &'a Global) -> Self {
-        let banks = launch.constants.keys().last().map_or(0, |last| last + 1);
-        let bank = |number| {
-            launch.constants.get(&number).map_or((0, Vec::new()), |bytes| (bytes.len(), to_words(bytes)))
-        };
-        let (initial_shared, constants) = (to_words(&launch.shared), (0..banks).map(bank).collect());
-        Memory { launch, global, initial_shared, shared: Vec::new(), constants }
+        let count = launch.constants.keys().last().map_or(0, |last| last + 1);
+        let banks = (0..count).map(|bank| padded(launch.constants.get(&bank).map_or(&[], |bytes| bytes))).collect();
+        Memory { launch, global, last: Cell::new(None), shared: padded(&launch.shared), banks, used_local: 0..0 }
     }
 
     pub fn start_block(&mut self) {
-        self.shared.clone_from(&self.initial_shared);
+        self.shared[..self.launch.shared.len()].copy_from_slice(&self.launch.shared);
     }
 
-    /// `local` holds the warp's local memory, with the lanes' words interleaved.
+    /// A warp's local memory, with rows to spare for generated code.
+    pub fn new_local(&self) -> Vec<u8> {
+        vec![0; (self.launch.local_bytes as usize / 4 + 8) * LOCAL_ROW]
+    }
+
+    pub fn clear_local(&self, local: &mut [u8]) {
+        let Range { start, end } = self.used_local;
+        local[start as usize / 4 * LOCAL_ROW..end.div_ceil(4) as usize * LOCAL_ROW].fill(0);
+    }
+
     #[inline]
-    pub fn load(&self, access: &Access, mask: u32, frame: &mut Frame, local: &[u32]) -> Result<(), Faulted> {
-        match access.space {
+    pub fn touch(&self, space: Space, address: u64, bytes: u32, lane: usize) -> Touch {
+        let (space, address) = self.launch.resolve(space, address);
+        Touch { space, address, bytes, lane }
+    }
+
+    #[inline]
+    fn place(&self, Touch { space, address, bytes, lane }: Touch) -> Result<Place<'a>, FaultKind> {
+        if address as u32 & (bytes - 1) != 0 {
+            return Err(FaultKind::Misaligned { space, address, bytes });
+        }
+        let within = |offset: u64, size: usize| (offset < (size as u64 + 1).saturating_sub(bytes.into())).then_some(offset as usize);
+        let place = match space {
             Space::Global | Space::Generic => {
-                let locate = locate_global(self.global, access);
-                load(access, mask, frame, locate, |buffer: &Buffer, word, _| buffer.read(4 * word, 4) as u32)
+                let again = |buffer: &'a Buffer| Some((buffer, within(address.wrapping_sub(buffer.address), buffer.size as usize)?));
+                let found = self.last.get().and_then(again).or_else(|| self.global.find(address, bytes.into()));
+                self.last.set(found.map(|(buffer, _)| buffer));
+                found.map(|(buffer, offset)| Place::Global(buffer, offset))
             }
-            Space::Shared => {
-                load(access, mask, frame, within(self.launch.shared.len(), access), |(), word, _| {
-                    self.shared[word]
-                })
-            }
-            Space::Local => {
-                let locate = within(self.launch.local_bytes as usize, access);
-                load(access, mask, frame, locate, |(), word, lane| local[word * LANES + lane])
-            }
+            Space::Shared => within(address, self.launch.shared.len()).map(Place::Shared),
+            Space::Local => within(address, self.launch.local_bytes as usize)
+                .map(|offset| Place::Local(offset / 4 * LOCAL_ROW + 4 * lane + offset % 4)),
             Space::Constant => {
-                let locate = |address: u64| {
-                    let (size, words) = self.constants.get((address >> 32) as usize)?;
-                    Some((words, within(*size, access)(address & 0xffff_ffff)?.1))
-                };
-                load(access, mask, frame, locate, |words: &Vec<u32>, word, _| words[word])
+                let bank = (address >> 32) as usize;
+                let size = self.banks.get(bank).map_or(0, |bank| bank.len() - Buffer::SLACK);
+                within(address & 0xffff_ffff, size).map(|offset| Place::Constant(bank, offset))
             }
-        }
+        };
+        place.ok_or(FaultKind::OutOfBounds { space, address, bytes })
     }
 
     #[inline]
-    pub fn store(
-        &mut self,
-        access: &Access,
-        mask: u32,
-        frame: &Frame,
-        local: &mut [u32],
-    ) -> Result<(), Faulted> {
-        match access.space {
-            Space::Global | Space::Generic => {
-                store(access, mask, frame, locate_global(self.global, access), |buffer, word, _, patch| {
-                    buffer.write(4 * word, 4, patch.on(buffer.read(4 * word, 4) as u32).into());
-                })
+    pub fn read(&self, touch: Touch, local: &[u8]) -> Result<u128, FaultKind> {
+        let sixteen = |bytes: &[u8]| u128::from_le_bytes(*bytes.first_chunk().expect("there is slack"));
+        let value = match self.place(touch)? {
+            Place::Global(buffer, offset) => return Ok(buffer.read(offset, touch.bytes)),
+            Place::Shared(offset) => sixteen(&self.shared[offset..]),
+            Place::Constant(bank, offset) => sixteen(&self.banks[bank][offset..]),
+            Place::Local(offset) => (0..touch.bytes.div_ceil(4) as usize)
+                .fold(0, |value, word| value | u128::from(sixteen(&local[offset + word * LOCAL_ROW..]) as u32) << (32 * word)),
+        };
+        Ok(value & u128::MAX >> (128 - 8 * touch.bytes))
+    }
+
+    /// With `expected`, it writes nothing and gives false if another host thread has changed what is there.
+    #[inline]
+    pub fn write(&mut self, touch: Touch, value: u128, expected: Option<u128>, local: &mut [u8]) -> Result<bool, FaultKind> {
+        let bytes = &value.to_le_bytes()[..touch.bytes as usize];
+        match self.place(touch)? {
+            Place::Global(buffer, offset) => {
+                return Ok(buffer.write_if(offset, touch.bytes, value, |old| expected.is_none_or(|expected| old == expected)));
             }
-            Space::Shared => {
-                store(access, mask, frame, within(self.launch.shared.len(), access), |(), word, _, patch| {
-                    self.shared[word] = patch.on(self.shared[word]);
-                })
+            Place::Shared(offset) => self.shared[offset..][..bytes.len()].copy_from_slice(bytes),
+            Place::Local(offset) => {
+                self.use_local(touch);
+                for (word, part) in bytes.chunks(4).enumerate() {
+                    local[offset + word * LOCAL_ROW..][..part.len()].copy_from_slice(part);
+                }
             }
-            Space::Local => store(
-                access,
-                mask,
-                frame,
-                within(self.launch.local_bytes as usize, access),
-                |(), word, lane, patch| {
-                    local[word * LANES + lane] = patch.on(local[word * LANES + lane]);
-                },
-            ),
-            Space::Constant => unreachable!("the language refuses a store to constant memory"),
+            Place::Constant(..) => unreachable!("the language refuses a store to constant memory"),
+        }
+        Ok(true)
+    }
+
+    /// Gives what was there.
+    pub fn fetch_add(&mut self, touch: Touch, addend: u128, local: &mut [u8]) -> Result<u128, FaultKind> {
+        loop {
+            let old = self.read(touch, local)?;
+            let sum = old.wrapping_add(addend) & u128::MAX >> (128 - 8 * touch.bytes);
+            if self.write(touch, sum, Some(old), local)? {
+                return Ok(old);
+            }
         }
     }
-}
 
-/// New bits for part of a word.
-#[derive(Clone, Copy)]
-struct Patch {
-    kept: u32,
-    bits: u32,
-}
-
-impl Patch {
-    fn on(self, old: u32) -> u32 {
-        old & self.kept | self.bits
+    fn use_local(&mut self, Touch { address, .. }: Touch) {
+        let (start, used) = (address & !63, &self.used_local);
+        let end = (start + 64).min(self.launch.local_bytes.into());
+        self.used_local = if used.is_empty() { start..end } else { used.start.min(start)..used.end.max(end) };
     }
-}
 
-fn within(size: usize, access: &Access) -> impl Fn(u64) -> Option<((), usize)> + use<> {
-    let starts = (size as u64 + 1).saturating_sub(access.bytes.into());
-    move |address| (address < starts).then_some(((), address as usize))
-}
-
-/// Neighbouring lanes nearly always use one buffer, so the last is tried first.
-fn locate_global<'g>(
-    global: &'g Global,
-    access: &Access,
-) -> impl FnMut(u64) -> Option<(&'g Buffer, usize)> + use<'g> {
-    let (bytes, mut last) = (u64::from(access.bytes), None::<&Buffer>);
-    move |address| match last {
-        Some(buffer) if address.wrapping_sub(buffer.address) <= buffer.size - bytes => {
-            Some((buffer, (address - buffer.address) as usize))
-        }
-        _ => global.find(address, bytes).inspect(|(buffer, _)| last = Some(buffer)),
+    /// What lies round an access, in its own space, if it does not fault. Slack follows the region, but
+    /// for local memory, which is given as if a warp's were at host address 1.
+    pub fn region(&mut self, touch: Touch) -> Option<Region> {
+        let host = |bytes: &mut Vec<u8>| bytes.as_mut_ptr().expose_provenance();
+        let (start, size, host) = match self.place(touch).ok()? {
+            Place::Global(buffer, _) => (buffer.address, buffer.size, buffer.host_address()),
+            Place::Shared(_) => (0, self.launch.shared.len() as u64, host(&mut self.shared)),
+            Place::Constant(bank, _) => {
+                ((bank as u64) << 32, (self.banks[bank].len() - Buffer::SLACK) as u64, host(&mut self.banks[bank]))
+            }
+            Place::Local(_) => {
+                self.use_local(touch);
+                let Range { start, end } = self.used_local;
+                (start, end - start, 1 + start as usize * LANES)
+            }
+        };
+        Some(Region { addresses: start..start + size, host })
     }
-}
-
-#[inline(always)]
-fn checked<Home>(
-    access: &Access,
-    frame: &Frame,
-    lane: usize,
-    locate: &mut impl FnMut(u64) -> Option<(Home, usize)>,
-) -> Result<(Home, usize), Faulted> {
-    let Access { space, bytes, address: [low, high], .. } = *access;
-    let address = u64::from(frame.word(high).0[lane]) << 32 | u64::from(frame.word(low).0[lane]);
-    if address as u32 & (bytes - 1) != 0 {
-        return Err((FaultKind::Misaligned { space, address, bytes }, lane));
-    }
-    locate(address).ok_or((FaultKind::OutOfBounds { space, address, bytes }, lane))
-}
-
-#[inline(always)]
-fn load<Home: Copy>(
-    access: &Access,
-    mask: u32,
-    frame: &mut Frame,
-    mut locate: impl FnMut(u64) -> Option<(Home, usize)>,
-    read: impl Fn(Home, usize, usize) -> u32,
-) -> Result<(), Faulted> {
-    let wanted = !u32::MAX.unbounded_shl(8 * access.bytes);
-    for lane in lanes(mask) {
-        let (home, offset) = checked(access, frame, lane, &mut locate)?;
-        for (index, &limb) in access.data.iter().enumerate() {
-            frame.words[limb as usize].0[lane] =
-                read(home, offset / 4 + index, lane) >> (offset % 4 * 8) & wanted;
-        }
-    }
-    Ok(())
-}
-
-#[inline(always)]
-fn store<Home: Copy>(
-    access: &Access,
-    mask: u32,
-    frame: &Frame,
-    mut locate: impl FnMut(u64) -> Option<(Home, usize)>,
-    mut write: impl FnMut(Home, usize, usize, Patch),
-) -> Result<(), Faulted> {
-    let changed = !u32::MAX.unbounded_shl(8 * access.bytes);
-    for lane in lanes(mask) {
-        let (home, offset) = checked(access, frame, lane, &mut locate)?;
-        let shift = offset % 4 * 8;
-        for (index, &limb) in access.data.iter().enumerate() {
-            let patch = Patch { kept: !(changed << shift), bits: frame.word(limb).0[lane] << shift };
-            write(home, offset / 4 + index, lane, patch);
-        }
-    }
-    Ok(())
 }

@@ -1,81 +1,123 @@
-//! Which of a warp's lanes run next, kept as masks.
+//! Which of a warp's lanes run next. Lanes are kept as masks, one for each place where some stand.
 
 use std::cmp::Reverse;
 
-use sassure_lang::ir::LANES;
+use crate::frame::lanes;
+use crate::stack::Stacks;
 
-use crate::frame::{lanes, mask_where};
-
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Control {
-    /// Indices among the instructions. Those of the lanes that are running are stale until they stop.
-    pub pcs: [u32; LANES],
     pub live: u32,
-    pub parked: u32,
     pub at_barrier: u32,
     pub deferred: u32,
-    /// For a parked lane, whom it waits for.
-    pub awaited: [u32; LANES],
-    /// For a lane at a barrier, its number and the instruction that named it.
-    pub barriers: [(u32, u32); LANES],
-    pub stacks: [Vec<(u8, u64)>; LANES],
+    parked: u32,
+    /// The live lanes that are not running, by instruction, highest first.
+    places: Vec<Place>,
+    waits: Vec<Wait>,
+    pub stacks: Stacks,
 }
 
+#[derive(Clone, Copy)]
+struct Place {
+    pc: u32,
+    lanes: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    place: Place,
+    awaited: u32,
+}
+
+/// The chosen lanes would be chosen again for as long as they stay together at or past `floor`, and before `ceiling`.
+#[derive(Clone, Copy)]
 pub struct Choice {
-    pub pc: usize,
+    pub pc: u32,
     pub running: u32,
-    /// The next instruction at which other lanes stand. Until there, only a change of control changes the choice.
-    pub meets_at: usize,
+    pub floor: u32,
+    pub ceiling: u32,
 }
 
 impl Control {
     pub fn reset(&mut self, launched: u32) {
-        (self.pcs, self.live, self.parked, self.at_barrier, self.deferred) = ([0; LANES], launched, 0, 0, 0);
-        self.stacks.iter_mut().for_each(Vec::clear);
+        (self.live, self.parked, self.at_barrier, self.deferred) = (launched, 0, 0, 0);
+        self.places.clear();
+        self.places.push(Place { pc: 0, lanes: launched });
+        self.waits.clear();
+        self.stacks.clear();
     }
 
+    /// Puts down lanes that were running.
     #[inline]
-    pub fn lanes_at(&self, pc: u32) -> u32 {
-        mask_where(|lane| self.pcs[lane] == pc)
-    }
-
-    pub fn place(&mut self, mask: u32, pc: usize) {
-        for (lane, own) in self.pcs.iter_mut().enumerate() {
-            *own = if mask >> lane & 1 == 1 { pc as u32 } else { *own };
+    pub fn place(&mut self, lanes: u32, pc: u32) {
+        let at = self.places.iter().rposition(|place| place.pc >= pc).map_or(0, |above| above + 1);
+        match at.checked_sub(1).map(|above| &mut self.places[above]) {
+            Some(place) if place.pc == pc => place.lanes |= lanes,
+            _ if at == self.places.len() => self.places.push(Place { pc, lanes }),
+            _ => self.places.insert(at, Place { pc, lanes }),
         }
     }
 
+    /// Has lanes that were placed at `pc` wait there.
+    #[inline]
+    pub fn park(&mut self, lanes: u32, pc: u32, awaited: u32) {
+        self.parked |= lanes;
+        match self.waits.iter_mut().find(|wait| (wait.place.pc, wait.awaited) == (pc, awaited)) {
+            Some(wait) => wait.place.lanes |= lanes,
+            None => self.waits.push(Wait { place: Place { pc, lanes }, awaited }),
+        }
+    }
+
+    /// Takes up the lanes that run next.
+    #[inline]
     pub fn choose(&mut self) -> Option<Choice> {
-        self.release();
+        if self.parked != 0 {
+            self.release();
+        }
         let ready = self.live & !(self.parked | self.at_barrier);
         if ready & !self.deferred == 0 {
             self.deferred = 0;
         }
-        let pc = lanes(ready & !self.deferred).map(|lane| self.pcs[lane]).min()?;
-        let running = ready & self.lanes_at(pc);
-        self.deferred &= !running;
-        let ahead = lanes(self.live & !running).map(|lane| self.pcs[lane]).filter(|&other| other > pc);
-        Some(Choice { pc: pc as usize, running, meets_at: ahead.min().unwrap_or(u32::MAX) as usize })
+        let at = self.places.iter().rposition(|place| place.lanes & ready & !self.deferred != 0)?;
+        let Place { pc, lanes } = self.places[at];
+        let ceiling = at.checked_sub(1).map_or(u32::MAX, |above| self.places[above].pc);
+        self.deferred &= !(lanes & ready);
+        self.places[at].lanes &= !ready;
+        if lanes & !ready == 0 {
+            if at + 1 == self.places.len() { self.places.truncate(at) } else { _ = self.places.remove(at) }
+        }
+        let floor = self.places.get(at).map_or(0, |below| below.pc + 1);
+        Some(Choice { pc, running: lanes & ready, floor, ceiling })
+    }
+
+    fn lanes_at(&self, pc: u32) -> u32 {
+        self.places.iter().rfind(|place| place.pc == pc).map_or(0, |place| place.lanes)
     }
 
     fn release(&mut self) {
-        let mut unseen = self.parked;
-        while let Some(first) = lanes(unseen).next() {
-            let here = self.lanes_at(self.pcs[first]);
-            for lane in lanes(unseen & here) {
-                if self.awaited[lane] & self.live & !here == 0 {
-                    self.parked &= !(self.awaited[lane] | 1 << lane);
-                }
-            }
-            unseen &= !here;
-        }
+        let have_met = |wait: &&Wait| wait.awaited & self.live & !self.lanes_at(wait.place.pc) == 0;
+        let met = self.waits.iter().filter(have_met).fold(0, |met, wait| met | wait.awaited | wait.place.lanes);
+        self.unpark(met);
         if self.live & !(self.parked | self.at_barrier) == 0 {
-            let nesting = |lane: usize| {
-                (Reverse(self.stacks[lane].len()), self.awaited[lane].count_ones(), self.pcs[lane])
+            let nesting = |wait: &Wait| {
+                let depth = lanes(wait.place.lanes).map(|lane| self.stacks.depth(lane)).max();
+                (Reverse(depth), wait.awaited.count_ones(), wait.place.pc)
             };
-            if let Some((_, _, pc)) = lanes(self.parked).map(nesting).min() {
-                self.parked &= !self.lanes_at(pc);
-            }
+            let innermost = match &self.waits[..] {
+                [only] => Some(only.place.pc),
+                several => several.iter().map(nesting).min().map(|(.., pc)| pc),
+            };
+            self.unpark(innermost.map_or(0, |pc| self.lanes_at(pc)));
+        }
+    }
+
+    fn unpark(&mut self, lanes: u32) {
+        if self.parked & lanes != 0 {
+            self.parked &= !lanes;
+            self.waits.retain_mut(|wait| {
+                wait.place.lanes &= !lanes;
+                wait.place.lanes != 0
+            });
         }
     }
 }

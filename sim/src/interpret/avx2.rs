@@ -4,9 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
+use super::portable;
 use crate::frame::{Frame, Lanes, Slot};
 use crate::ops::{Compute, Kind};
-use crate::portable::{self, CANONICAL_NAN};
 
 type Vectors = [__m256i; 4];
 
@@ -58,17 +58,12 @@ fn run(ops: &[Compute], frame: &mut Frame) {
             Kind::Multiply => each!(_mm256_mullo_epi32),
             Kind::MultiplyHigh => each!(multiply_high),
             Kind::And => each!(_mm256_and_si256),
+            Kind::AndNot => each!(_mm256_andnot_si256),
             Kind::Or => each!(_mm256_or_si256),
             Kind::Xor => each!(_mm256_xor_si256),
             Kind::ShiftLeft => each!(_mm256_sllv_epi32),
             Kind::ShiftRight => each!(_mm256_srlv_epi32),
             Kind::ShiftRightSigned => each!(_mm256_srav_epi32),
-            Kind::FloatAdd => each!(|x, y| float_bits(_mm256_add_ps(cast(x), cast(y)))),
-            Kind::FloatMultiply => each!(|x, y| float_bits(_mm256_mul_ps(cast(x), cast(y)))),
-            Kind::FloatMultiplyAdd => {
-                let (x, y, z) = (load(frame, a), load(frame, b), load(frame, c));
-                quarters!(i => float_bits(_mm256_fmadd_ps(cast(x[i]), cast(y[i]), cast(z[i]))))
-            }
             Kind::Select => blend(frame.bit(a), load(frame, b), load(frame, c)),
             Kind::Write => match frame.bit(a) & frame.bit(Frame::ACTIVE) {
                 u32::MAX => load(frame, b),
@@ -87,6 +82,7 @@ fn run(ops: &[Compute], frame: &mut Frame) {
                     u32::from_le_bytes(quarters!(i => _mm256_movemask_ps(cast(tests[i])) as u8));
                 continue;
             }
+            // The compiler vectorises most of the rest for this processor.
             _ => {
                 portable::compute(op, frame);
                 continue;
@@ -107,16 +103,6 @@ fn multiply_high(x: __m256i, y: __m256i) -> __m256i {
     let even = _mm256_srli_epi64::<32>(_mm256_mul_epu32(x, y));
     let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(x), _mm256_srli_epi64::<32>(y));
     _mm256_blend_epi32::<0b1010_1010>(even, odd)
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn float_bits(x: __m256) -> __m256i {
-    cast(_mm256_blendv_ps(
-        x,
-        cast(_mm256_set1_epi32(CANONICAL_NAN as i32)),
-        _mm256_cmp_ps::<_CMP_UNORD_Q>(x, x),
-    ))
 }
 
 #[inline]

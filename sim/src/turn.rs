@@ -1,0 +1,184 @@
+//! One warp's turn: its lanes run together for as long as they can, compiled or interpreted.
+
+use sassure_semantics::{FaultKind, Unsupported};
+
+use crate::barrier::Arrival;
+use crate::block::{Halted, Runner};
+use crate::frame::{Frame, lanes};
+use crate::interpret::{Halt, Request};
+use crate::native::Left;
+use crate::schedule::Choice;
+use crate::warp::Warp;
+
+impl Runner<'_> {
+    #[inline]
+    pub fn turn(&mut self, warp: &mut Warp) -> Result<(), Box<Halted>> {
+        let turn_ends = warp.steps.saturating_add(self.grid.launch.turn);
+        while let Some(choice) = warp.control.choose() {
+            let before = warp.steps;
+            let outcome = self.run_together(warp, choice, turn_ends);
+            self.statistics.thread_instructions += (warp.steps - before) * u64::from(choice.running.count_ones());
+            outcome?;
+            if warp.steps == turn_ends {
+                warp.control.deferred |= choice.running;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the chosen lanes for as long as they would be chosen again, and puts them down.
+    #[inline]
+    fn run_together(&mut self, warp: &mut Warp, choice: Choice, turn_ends: u64) -> Result<(), Box<Halted>> {
+        let (Choice { mut pc, running, floor, ceiling }, grid) = (choice, self.grid);
+        let (end, number) = (grid.program.routines.len() as u32, warp.number);
+        let halted = |pc, halt| Box::new(Halted { warp: number, pc, halt });
+        let (is_watched, started) = (self.watcher.watches(number), warp.steps);
+        warp.frame.bits[Frame::LIVE as usize] = warp.control.live;
+        warp.frame.set_running(running);
+        loop {
+            if let Some(context) = self.context.as_mut().filter(|context| !is_watched && context.starts_at(pc)) {
+                let budget = turn_ends.min(grid.launch.max_steps) - warp.steps;
+                match context.run(warp, &mut self.interpreter.memory, Choice { pc, ..choice }, budget) {
+                    Left::Before(next) => pc = next,
+                    Left::Split { at, taken, target } => {
+                        warp.has_diverged |= target != at + 1;
+                        self.put_down(warp, running & !taken, at + 1);
+                        self.put_down(warp, taken, target);
+                        return Ok(());
+                    }
+                    Left::Fault { at, kind, lane } => return Err(halted(at, Halt::Fault(kind, lane))),
+                }
+                if warp.steps != started && (pc < floor || pc >= ceiling.min(end) || warp.steps == turn_ends) {
+                    break;
+                }
+            }
+            if warp.steps == grid.launch.max_steps {
+                return Err(halted(pc, Halt::Fault(FaultKind::StepLimit, running.trailing_zeros() as usize)));
+            }
+            warp.steps += 1;
+            if is_watched {
+                self.watcher.before(warp, pc);
+                self.interpreter.touches.iter_mut().for_each(Vec::clear);
+            }
+            let active = self.interpreter.execute(&grid.program.routines[pc as usize], warp).map_err(|halt| halted(pc, halt))?;
+            if is_watched {
+                self.watcher.after(warp, pc, active, &self.interpreter)?;
+            }
+            warp.has_diverged |= active != running && active != 0;
+            pc = match self.interpreter.requests[..] {
+                [] => pc + 1,
+                [(lanes, Request::Jump(target))] if lanes == running => target,
+                _ => return self.change_control(warp, pc, running).map_err(|halt| halted(pc, halt)),
+            };
+            if pc < floor || pc >= ceiling.min(end) || warp.steps == turn_ends {
+                break;
+            }
+        }
+        self.put_down(warp, running, pc);
+        Ok(())
+    }
+
+    /// Whether the lanes are still live.
+    #[inline]
+    fn put_down(&self, warp: &mut Warp, lanes: u32, pc: u32) -> bool {
+        let is_inside = (pc as usize) < self.grid.program.routines.len();
+        if is_inside { warp.control.place(lanes, pc) } else { warp.control.live &= !lanes }
+        is_inside
+    }
+
+    #[inline]
+    fn change_control(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<(), Halt> {
+        match self.interpreter.requests[..] {
+            [(lanes, Request::Exit)] if lanes == running => warp.control.live &= !running,
+            [(lanes, wait @ (Request::Park(_) | Request::Barrier { .. }))] if lanes == running => {
+                if self.put_down(warp, running, pc + 1) {
+                    hold(warp, running, [pc, pc + 1], wait);
+                }
+            }
+            _ => return self.part_ways(warp, pc, running),
+        }
+        Ok(())
+    }
+
+    /// The general case, in which each lane may have asked for anything.
+    fn part_ways(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<(), Halt> {
+        let mut requests = std::mem::take(&mut self.interpreter.requests);
+        let asking = |requests: &[(u32, Request)], wanted| {
+            requests.iter().filter(|(_, request)| *request == wanted).fold(0, |all, (lanes, _)| all | lanes)
+        };
+        let exits = asking(&requests, Request::Exit);
+        self.call_externs(warp, &mut requests, running & !exits)?;
+        warp.control.live &= !exits;
+        warp.control.deferred |= asking(&requests, Request::Yield);
+        warp.has_diverged |= exits != 0 && exits != running;
+        let (mut left, mut first) = (running & !exits, None);
+        while let Some(lane) = lanes(left).next() {
+            let mut alike = left;
+            let mut last_of = |is_wanted: fn(&Request) -> bool| last_request(&requests, is_wanted, lane, &mut alike);
+            let next = match last_of(is_jump) {
+                Some(Request::Jump(target)) => target,
+                Some(Request::JumpToOffset(target)) => {
+                    self.grid.code.index_of(target).ok_or(Halt::Fault(FaultKind::BadJump { target }, lane))? as u32
+                }
+                _ => pc + 1,
+            };
+            let barrier = last_of(|request| matches!(request, Request::Barrier { .. }));
+            let wait = barrier.or(last_of(|request| matches!(request, Request::Park(_))));
+            warp.has_diverged |= *first.get_or_insert(next) != next;
+            if self.put_down(warp, alike, next) && let Some(wait) = wait {
+                hold(warp, alike, [pc, next], wait);
+            }
+            left &= !alike;
+        }
+        self.interpreter.requests = requests;
+        Ok(())
+    }
+
+    /// A jump to a function that the driver supplies runs it at once, and goes on where that jumps to.
+    fn call_externs(&mut self, warp: &mut Warp, requests: &mut Vec<(u32, Request)>, callers: u32) -> Result<(), Halt> {
+        let grid = self.grid;
+        let callee = |request: Request| if let Request::JumpToOffset(target) = request { grid.launch.extern_at(target) } else { None };
+        if !requests.iter().any(|(_, request)| callee(*request).is_some()) {
+            return Ok(());
+        }
+        for lane in lanes(callers) {
+            let Some(name) = last_request(requests, is_jump, lane, &mut 0).and_then(callee) else { continue };
+            let missing = || Halt::Unsupported(Unsupported::unknown_function(name), lane);
+            warp.frame.set_running(1 << lane);
+            self.interpreter.execute(grid.program.externs.get(name).ok_or_else(missing)?, warp)?;
+            requests.iter_mut().filter(|(_, request)| is_jump(request)).for_each(|(lanes, _)| *lanes &= !(1 << lane));
+            requests.extend(self.interpreter.requests.iter().filter(|(_, request)| is_jump(request)));
+        }
+        Ok(())
+    }
+}
+
+fn is_jump(request: &Request) -> bool {
+    matches!(request, Request::Jump(_) | Request::JumpToOffset(_))
+}
+
+/// A lane's last request of some kind. Leaves in `alike` only the lanes for which it is the same one.
+fn last_request(requests: &[(u32, Request)], is_wanted: fn(&Request) -> bool, lane: usize, alike: &mut u32) -> Option<Request> {
+    for &(lanes, request) in requests.iter().rev().filter(|(_, request)| is_wanted(request)) {
+        if lanes >> lane & 1 == 1 {
+            *alike &= lanes;
+            return Some(request);
+        }
+        *alike &= !lanes;
+    }
+    None
+}
+
+/// Has lanes that ran the instruction at `pc`, and were put down at `next`, wait as they asked.
+#[inline]
+fn hold(warp: &mut Warp, lanes: u32, [pc, next]: [u32; 2], wait: Request) {
+    match wait {
+        Request::Park(awaited) => warp.control.park(lanes, next, awaited),
+        Request::Barrier { number, threads, votes, waits } => {
+            warp.control.at_barrier |= lanes;
+            warp.arrivals.push(Arrival { lanes, pc, number, threads, votes: votes & lanes, waits });
+        }
+        _ => unreachable!("only these two wait"),
+    }
+}
