@@ -8,7 +8,7 @@ use sassure_lang::ir::{LANES, mask};
 use sassure_lang::{FieldKind, FileId, FormId, Isa};
 use sassure_program::{BANKS, Decoded};
 use sassure_semantics::{Global, Launch, Report};
-use sassure_sim::Options;
+use sassure_sim::{Engine, Options};
 
 use crate::generate::{self, BUSY_REGISTERS, Purpose};
 
@@ -79,23 +79,27 @@ impl Case {
         Ok(())
     }
 
-    /// Runs the case on the reference evaluator and on both of the simulator's paths. The error tells
+    /// Runs the case on the reference evaluator and on each of the simulator's engines. The error tells
     /// the first difference.
     pub fn compare(&self, codec: &Codec) -> std::result::Result<Report, String> {
         let code = Decoded::of_instructions(codec, &self.program);
         let observe = |run: &dyn Fn(&Global) -> Report| {
             let mut global = Global::default();
             global.insert(0, &self.memory);
-            (run(&global), global.buffers()[0].bytes())
+            match run(&global) {
+                // What else has happened by then depends on the engine.
+                Report { stop: stop @ Some(_), .. } => (Report { stop, ..Report::default() }, Vec::new()),
+                report => (report, global.buffers()[0].bytes()),
+            }
         };
         let expected = observe(&|global| sassure_semantics::run(&code, &self.launch, global));
-        for (vectors, path) in [(true, "vector"), (false, "portable")] {
+        for engine in [Engine::Portable, Engine::Vector, Engine::Compiled] {
             let found = observe(&|global| {
-                sassure_sim::run(&code, &self.launch, global, Options { vectors, ..Options::default() })
+                sassure_sim::run(&code, &self.launch, global, Options { engine, ..Options::default() })
             });
             if found != expected {
                 let mut text = format!(
-                    "on {}, the simulator's {path} path differs from the semantics\n",
+                    "on {}, the simulator's {engine:?} engine differs from the semantics\n",
                     codec.isa().name
                 );
                 for (index, entry) in code.entries.iter().enumerate() {

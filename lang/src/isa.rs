@@ -391,7 +391,7 @@ pub struct LaunchConvention {
     pub terms: Terms,
     /// What the driver writes into constant bank 0, by offset.
     pub constants: Vec<(u64, Term)>,
-    /// Where shared and local memory lie among generic addresses.
+    /// Where the other spaces lie among generic addresses.
     pub windows: Vec<(Space, u64)>,
     /// What each thread does before its first instruction.
     pub start: Option<Behaviour>,

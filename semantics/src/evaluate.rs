@@ -4,7 +4,7 @@ use sassure_lang::Isa;
 use sassure_lang::ir::{Action, Behaviour, Input, LANES, Node, Rounding, Space, Term};
 
 use crate::barrier::Arrival;
-use crate::warp::{Warp, lanes_of, mask_of};
+use crate::warp::{Wait, Warp, lanes_of, mask_of};
 use crate::{FaultKind, Global, Host, Launch, float};
 
 /// All that a warp can reach besides itself.
@@ -28,9 +28,10 @@ pub enum Halt {
 #[derive(Clone, Copy, Default)]
 pub struct Request {
     pub jump: Option<u64>,
-    pub park: Option<u32>,
+    pub park: Option<Wait>,
     pub barrier: Option<Arrival>,
     pub yields: bool,
+    pub gives_way: bool,
     pub exits: bool,
 }
 
@@ -180,7 +181,9 @@ impl Evaluator<'_, '_> {
                 )?;
             }
             Action::Jump(target) => request.jump = Some(value(target) as u64),
-            Action::Park(mask) => request.park = Some(value(mask) as u32),
+            Action::Park { lanes, is_firm } => {
+                request.park = Some(Wait { lanes: value(lanes) as u32, is_firm: *is_firm })
+            }
             Action::Barrier { number, threads, vote, waits } => {
                 let (number, threads, vote) = (value(number) as u32, value(threads) as u32, value(vote) != 0);
                 request.barrier = Some(Arrival { number, threads, vote, waits: *waits });
@@ -193,7 +196,9 @@ impl Evaluator<'_, '_> {
                 *self.block.output = output;
                 return outcome.map(u128::from);
             }
-            Action::Yield => request.yields = true,
+            Action::Yield { gives_way } => {
+                (request.yields, request.gives_way) = (true, request.gives_way || *gives_way)
+            }
             Action::Exit => request.exits = true,
             Action::Trap => return Err(FaultKind::Trap),
             Action::Push { .. } if stack.len() == FaultKind::STACK_LIMIT => {
@@ -257,7 +262,9 @@ impl Evaluator<'_, '_> {
                 }
                 Space::Shared => self.block.shared[address as usize] = byte,
                 Space::Local => _ = self.warp.threads[lane].local.insert(address, byte),
-                Space::Constant => unreachable!("the language refuses a store to constant memory"),
+                Space::Constant => {
+                    return Err(FaultKind::OutOfBounds { space, address, bytes: data.len() as u32 });
+                }
             }
         }
         Ok(())

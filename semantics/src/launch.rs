@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use sassure_lang::ir::{Behaviour, Input, LANES, Space};
 use sassure_lang::{FileId, Isa};
-use sassure_program::{Banks, Module};
+use sassure_program::{BANK_BYTES, Banks, Module};
 
 /// A warp's registers, lane by lane. Those left out are zero.
 pub type Registers = BTreeMap<(FileId, u64), [u64; LANES]>;
@@ -19,7 +19,7 @@ pub struct Launch {
     pub dynamic_shared: u32,
     pub local_bytes: u32,
     pub constants: Banks,
-    /// Where shared and local memory lie among generic addresses.
+    /// Where the other spaces lie among generic addresses.
     pub windows: Vec<(Space, u64)>,
     /// The functions that the module calls and does not define, in the order of their addresses.
     pub externs: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Launch {
     pub heap: Range<u64>,
     /// The most instructions that one warp may run.
     pub max_steps: u64,
-    /// How many instructions a warp runs before other lanes and warps get their turn.
+    /// How many instructions a warp runs before, at its next jump back, other lanes and warps get their turn.
     pub turn: u64,
     /// Whether threads first do what the launch convention says.
     pub follows_convention: bool,
@@ -71,7 +71,12 @@ impl Launch {
             return (space, address);
         }
         let window = self.windows.iter().find(|(_, base)| address.wrapping_sub(*base) < Space::WINDOW_BYTES);
-        window.map_or((Space::Global, address), |&(space, base)| (space, address - base))
+        match window.map(|&(space, base)| (space, address - base)) {
+            Some((Space::Constant, inside)) => {
+                (Space::Constant, (inside / BANK_BYTES) << 32 | (inside % BANK_BYTES))
+            }
+            other => other.unwrap_or((Space::Global, address)),
+        }
     }
 
     /// The name of the function that a jump to `target` calls, if it is one that the module does not define.
@@ -111,6 +116,7 @@ impl Launch {
             Input::BlockDim(axis) => Some(self.block[axis]),
             Input::GridDim(axis) => Some(self.grid[axis]),
             Input::DynamicShared => Some(self.dynamic_shared),
+            Input::SharedSize => Some(self.shared.len() as u32),
             Input::LocalSize => Some(self.local_bytes),
             _ => None,
         }

@@ -58,14 +58,16 @@ impl Runner<'_> {
 
     /// Whether the warp ran at all.
     fn turn(&mut self, warp: &mut Warp) -> Result<bool, Stop> {
-        let mut last = 0;
-        for _ in 0..self.block.launch.turn {
-            let Some((pc, running)) = warp.choose() else { return Ok(last != 0) };
+        let start = warp.steps;
+        while let Some((pc, running)) = warp.choose() {
             self.step(warp, pc, running).map_err(|halt| self.stop(warp, pc, halt))?;
-            last = running;
+            let went_back = lanes_of(running & warp.live()).any(|lane| warp.threads[lane].pc <= pc);
+            if went_back && warp.steps - start >= self.block.launch.turn {
+                lanes_of(running).for_each(|lane| warp.threads[lane].is_deferred = true);
+                break;
+            }
         }
-        lanes_of(last).for_each(|lane| warp.threads[lane].is_deferred = true);
-        Ok(true)
+        Ok(warp.steps != start)
     }
 
     fn step(&mut self, warp: &mut Warp, pc: usize, running: u32) -> Result<(), Halt> {
@@ -82,7 +84,7 @@ impl Runner<'_> {
         let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
         let Evaluated { active, mut requests, .. } = evaluate(&mut self.block, warp, &step)?;
-        self.call_externs(warp, entry.offset, &mut requests)?;
+        self.call_externs(warp, &mut requests)?;
 
         for lane in lanes_of(running) {
             let (request, thread) = (requests[lane], &mut warp.threads[lane]);
@@ -96,10 +98,11 @@ impl Runner<'_> {
             thread.state = match (request.barrier, request.park) {
                 _ if request.exits || thread.pc == self.code.entries.len() => State::Gone,
                 (Some(arrival), _) => State::AtBarrier(arrival, pc),
-                (None, Some(mask)) => State::Parked(mask),
+                (None, Some(wait)) => State::Parked(wait),
                 (None, None) => State::Ready,
             };
         }
+        warp.has_given_way = lanes_of(running).any(|lane| requests[lane].gives_way);
         let way = |lane: usize| (requests[lane].exits, warp.threads[lane].pc);
         let is_split =
             active != 0 && active != running || lanes_of(running).any(|lane| way(lane) != way(first));
@@ -111,13 +114,13 @@ impl Runner<'_> {
     }
 
     /// A jump to a function that the driver supplies runs it at once, and goes on where that jumps to.
-    fn call_externs(&mut self, warp: &mut Warp, offset: u64, requests: &mut [Request]) -> Result<(), Halt> {
+    fn call_externs(&mut self, warp: &mut Warp, requests: &mut [Request]) -> Result<(), Halt> {
         let (isa, launch) = (self.block.isa, self.block.launch);
         for (lane, request) in requests.iter_mut().enumerate().filter(|(_, request)| !request.exits) {
             if let Some(name) = request.jump.and_then(|target| launch.extern_at(target)) {
                 let missing = || Halt::Unsupported(Unsupported::unknown_function(name), lane);
                 let behaviour = isa.externs.get(name).ok_or_else(missing)?;
-                let step = Step { behaviour, fields: &[], offset, running: 1 << lane };
+                let step = Step { behaviour, fields: &[], offset: 0, running: 1 << lane };
                 let returns_to = evaluate(&mut self.block, warp, &step)?.requests[lane].jump;
                 request.jump = returns_to;
             }

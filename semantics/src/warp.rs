@@ -12,11 +12,16 @@ use crate::{Launch, Registers};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Ready,
-    /// Waits for the lanes of this mask.
-    Parked(u32),
+    Parked(Wait),
     /// Waits at the barrier that the instruction at this index named.
     AtBarrier(Arrival, usize),
     Gone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wait {
+    pub lanes: u32,
+    pub is_firm: bool,
 }
 
 pub struct Thread {
@@ -37,6 +42,8 @@ pub struct Warp {
     pub threads: Vec<Thread>,
     pub steps: u64,
     pub has_diverged: bool,
+    /// Whether its last instruction did.
+    pub has_given_way: bool,
     /// Whether a barrier has counted it, and has yet to open.
     pub has_arrived: bool,
     /// Of the barrier that it last passed.
@@ -67,7 +74,15 @@ impl Warp {
             local: BTreeMap::new(),
         };
         let threads = (0..LANES).map(thread).collect();
-        Warp { number, threads, steps: 0, has_diverged: false, has_arrived: false, tally: Tally::default() }
+        Warp {
+            number,
+            threads,
+            steps: 0,
+            has_diverged: false,
+            has_given_way: false,
+            has_arrived: false,
+            tally: Tally::default(),
+        }
     }
 
     pub fn lanes_where(&self, holds: impl Fn(&Thread) -> bool) -> u32 {
@@ -82,7 +97,12 @@ impl Warp {
     pub fn choose(&mut self) -> Option<(usize, u32)> {
         self.release_those_who_met();
         if self.lanes_where(|thread| thread.state == State::Ready) == 0 {
-            self.release_innermost();
+            self.release_innermost(|_| true);
+        }
+        if std::mem::take(&mut self.has_given_way)
+            && self.lanes_where(|thread| thread.state == State::Ready && !thread.is_deferred) == 0
+        {
+            self.release_innermost(|wait| !wait.is_firm);
         }
         if self.lanes_where(|thread| thread.state == State::Ready && !thread.is_deferred) == 0 {
             self.threads.iter_mut().for_each(|thread| thread.is_deferred = false);
@@ -98,7 +118,7 @@ impl Warp {
     fn release_those_who_met(&mut self) {
         let mut met = 0;
         for (lane, thread) in self.threads.iter().enumerate() {
-            if let State::Parked(mask) = thread.state
+            if let State::Parked(Wait { lanes: mask, .. }) = thread.state
                 && lanes_of(mask & self.live()).all(|other| self.threads[other].pc == thread.pc)
             {
                 met |= mask | 1 << lane;
@@ -108,12 +128,14 @@ impl Warp {
     }
 
     /// Lanes can wait for others that have left by another way. The most deeply nested go on alone.
-    fn release_innermost(&mut self) {
+    fn release_innermost(&mut self, may_go: impl Fn(Wait) -> bool) {
         let parked = self.threads.iter().filter_map(|thread| match thread.state {
-            State::Parked(mask) => Some((Reverse(thread.stack.len()), mask.count_ones(), thread.pc)),
+            State::Parked(wait) if may_go(wait) => {
+                Some((wait.is_firm, Reverse(thread.stack.len()), wait.lanes.count_ones(), thread.pc))
+            }
             _ => None,
         });
-        if let Some((_, _, pc)) = parked.min() {
+        if let Some((.., pc)) = parked.min() {
             self.release(self.lanes_where(|thread| thread.pc == pc));
         }
     }

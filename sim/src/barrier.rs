@@ -42,7 +42,9 @@ impl Warp {
     /// The same, if all its live lanes are at one barrier that has not counted them.
     #[inline]
     pub fn whole_arrival(&self) -> Option<Arrival> {
-        let first = *self.first_arrival().filter(|_| self.control.at_barrier == self.control.live && !self.has_arrived)?;
+        let first = *self
+            .first_arrival()
+            .filter(|_| self.control.at_barrier == self.control.live && !self.has_arrived)?;
         self.arrivals.iter().all(|arrival| arrival.number == first.number).then_some(first)
     }
 

@@ -38,11 +38,21 @@ impl<'a> Runner<'a> {
         let mut routines = program.routines.iter().chain(&program.start).chain(program.externs.values());
         let uses_local = routines.any(may_use_local);
         let local = || if uses_local { memory.new_local() } else { Vec::new() };
-        let warps = (0..grid.launch.warps_per_block()).map(|number| Warp::new(program, grid.launch, number, local())).collect();
+        let warps = (0..grid.launch.warps_per_block())
+            .map(|number| Warp::new(program, grid.launch, number, local()))
+            .collect();
         let mut interpreter = Interpreter::new(memory, &grid.shared, grid.options.engine != Engine::Portable);
         interpreter.touches = grid.options.watch.sees_every_access().then(Vec::new);
         let (watcher, barriers) = (Watcher::new(grid), Barriers::default());
-        Runner { grid, interpreter, context: None, watcher, statistics: Statistics::default(), warps, barriers }
+        Runner {
+            grid,
+            interpreter,
+            context: None,
+            watcher,
+            statistics: Statistics::default(),
+            warps,
+            barriers,
+        }
     }
 
     /// Gives all that a block has to report, but for statistics.
@@ -51,10 +61,13 @@ impl<'a> Runner<'a> {
         let (block, printed) = (grid.launch.block_index(number), self.interpreter.output.len());
         let stop = self.run_warps(number, block, &mut warps).err().map(|halted| {
             let Halted { warp, pc, halt } = *halted;
-            let site = |lane| Site { index: pc as usize, block, thread: grid.launch.thread_index(warp, lane) };
+            let site =
+                |lane| Site { index: pc as usize, block, thread: grid.launch.thread_index(warp, lane) };
             match halt {
                 Halt::Fault(kind, lane) => Stop::Fault(Fault { kind, site: site(lane) }),
-                Halt::Unsupported(reason, lane) => Stop::Unsupported(Unsupported { reason, site: site(lane) }),
+                Halt::Unsupported(reason, lane) => {
+                    Stop::Unsupported(Unsupported { reason, site: site(lane) })
+                }
             }
         });
         self.statistics.warp_instructions += warps.iter().map(|warp| warp.steps).sum::<u64>();
@@ -102,7 +115,8 @@ impl<'a> Runner<'a> {
                     self.watcher.open(barrier);
                 }
             }
-            let waiting = warps.iter().find_map(|warp| Some((warp, warp.first_arrival().filter(|_| is_stuck)?.pc)));
+            let waiting =
+                warps.iter().find_map(|warp| Some((warp, warp.first_arrival().filter(|_| is_stuck)?.pc)));
             if let Some((warp, pc)) = waiting {
                 let halt = Halt::Fault(FaultKind::Deadlock, warp.control.live.trailing_zeros() as usize);
                 return Err(Box::new(Halted { warp: warp.number, pc, halt }));
@@ -122,7 +136,11 @@ impl<'a> Runner<'a> {
         }
         for (routine, warp) in program.start.iter().flat_map(|start| std::iter::repeat(start)).zip(warps) {
             warp.frame.set_running(warp.control.live);
-            self.interpreter.execute(routine, warp).map_err(|halt| Halted { warp: warp.number, pc: 0, halt })?;
+            self.interpreter.execute(routine, warp).map_err(|halt| Halted {
+                warp: warp.number,
+                pc: 0,
+                halt,
+            })?;
         }
         Ok(())
     }

@@ -36,11 +36,9 @@ impl Frame {
     pub const ACTIVE: Slot = 2;
     pub const LIVE: Slot = 3;
     pub const RUNNING: Slot = 4;
-    /// The inverse of `RUNNING`.
-    pub const IDLE: Slot = 5;
 
     pub fn new() -> Frame {
-        Frame { words: Vec::new(), bits: vec![0, u32::MAX, 0, 0, 0, 0] }
+        Frame { words: Vec::new(), bits: vec![0, u32::MAX, 0, 0, 0] }
     }
 
     #[inline(always)]
@@ -55,7 +53,7 @@ impl Frame {
 
     #[inline]
     pub fn set_running(&mut self, running: u32) {
-        self.bits[Self::RUNNING as usize..=Self::IDLE as usize].copy_from_slice(&[running, !running]);
+        self.bits[Self::RUNNING as usize] = running;
     }
 
     /// The lanes of a mask in sets that have one value of the key, with that value. The lowest lane's comes first.

@@ -44,8 +44,9 @@ pub fn run(code: &Decoded, launch: &Launch, global: &Global, options: Options) -
     let mut parts = std::thread::scope(|scope| {
         let helpers = 1..launch.blocks().min(options.threads.get() as u64);
         // If the host has no more threads to give, those that it gave do all the work.
-        let helpers: Vec<_> =
-            helpers.map_while(|_| std::thread::Builder::new().spawn_scoped(scope, || grid.work()).ok()).collect();
+        let helpers: Vec<_> = helpers
+            .map_while(|_| std::thread::Builder::new().spawn_scoped(scope, || grid.work()).ok())
+            .collect();
         let mut parts = grid.work();
         for helper in helpers {
             parts.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -72,7 +73,8 @@ impl<'a> Grid<'a> {
         let liveness = Liveness::new(&program, launch.keep_registers);
         let is_shown = options.watch.focus.is_some() || program.start.is_some();
         let is_read = |&slot: &Slot| {
-            matches!(program.word_roles[slot as usize], Role::Register { .. }) && (is_shown || liveness.is_live(0, false, slot))
+            matches!(program.word_roles[slot as usize], Role::Register { .. })
+                && (is_shown || liveness.is_live(0, false, slot))
         };
         Grid {
             code,
@@ -127,7 +129,10 @@ impl<'a> Grid<'a> {
             Engine::Portable | Engine::Vector => false,
             _ if self.options.watch.sees_every_access() => false,
             Engine::Compiled => true,
-            Engine::Fastest => warps > 8 * COMPILING_COST || steps_so_far > COMPILING_COST * self.program.routines.len() as u64,
+            Engine::Fastest => {
+                warps > 8 * COMPILING_COST
+                    || steps_so_far > COMPILING_COST * self.program.routines.len() as u64
+            }
         };
         if is_due && !self.is_compiling.load(Relaxed) && !self.is_compiling.swap(true, Relaxed) {
             self.native.get_or_init(|| Native::compile(&self.program, &self.liveness));

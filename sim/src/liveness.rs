@@ -39,16 +39,31 @@ impl Liveness {
             // Other lanes may read a warp's own register, wherever this one is.
             always.set(index, *role == Role::Register { is_uniform: true });
         }
-        let flows: Vec<Flow> = program.routines.iter().enumerate().map(|(pc, routine)| flow(routine, pc, count, words)).collect();
-        let others = program.externs.values().chain(&program.start).map(|routine| (routine, flow(routine, 0, 0, words).reads));
-        for (routine, reads) in program.routines.iter().zip(flows.iter().map(|flow| flow.reads.clone())).chain(others) {
+        let flows: Vec<Flow> = program
+            .routines
+            .iter()
+            .enumerate()
+            .map(|(pc, routine)| flow(routine, pc, count, words))
+            .collect();
+        let others = program
+            .externs
+            .values()
+            .chain(&program.start)
+            .map(|routine| (routine, flow(routine, 0, 0, words).reads));
+        for (routine, reads) in
+            program.routines.iter().zip(flows.iter().map(|flow| flow.reads.clone())).chain(others)
+        {
             // So may a gather read those of a lane that is elsewhere, or gone.
             if routine.ops().any(|op| op.kind == Kind::Gather) {
                 always.extend(reads);
             }
         }
         let mut before = vec![always; count];
-        before.push(if keeps_registers { registers.clone() } else { before.first().cloned().unwrap_or_default() });
+        before.push(if keeps_registers {
+            registers.clone()
+        } else {
+            before.first().cloned().unwrap_or_default()
+        });
         let (mut live, mut is_changed) = (registers.clone(), true);
         while std::mem::take(&mut is_changed) {
             for (pc, flow) in flows.iter().enumerate().rev() {
@@ -79,7 +94,8 @@ fn flow(routine: &Routine, pc: usize, end: usize, words: usize) -> Flow {
     let is_certain = |when: Slot| [routine.guard, when] == [Frame::TRUE; 2];
     let (mut reads, mut kills) = (vec![index(words, true, routine.guard)], Vec::new());
     for op in routine.ops() {
-        reads.extend(op.kind.operands().iter().zip(op.from).map(|(&is_bit, slot)| index(words, is_bit, slot)));
+        reads
+            .extend(op.kind.operands().iter().zip(op.from).map(|(&is_bit, slot)| index(words, is_bit, slot)));
         if op.kind.is_write() && is_certain(op.from[0]) {
             kills.push(index(words, op.kind.gives_bit(), op.into));
         }

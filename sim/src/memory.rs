@@ -50,8 +50,16 @@ fn padded(bytes: &[u8]) -> Vec<u8> {
 impl<'a> Memory<'a> {
     pub fn new(launch: &'a Launch, global: &'a Global) -> Self {
         let count = launch.constants.keys().last().map_or(0, |last| last + 1);
-        let banks = (0..count).map(|bank| padded(launch.constants.get(&bank).map_or(&[], |bytes| bytes))).collect();
-        Memory { launch, global, last: Cell::new(None), shared: padded(&launch.shared), banks, used_local: 0..0 }
+        let banks =
+            (0..count).map(|bank| padded(launch.constants.get(&bank).map_or(&[], |bytes| bytes))).collect();
+        Memory {
+            launch,
+            global,
+            last: Cell::new(None),
+            shared: padded(&launch.shared),
+            banks,
+            used_local: 0..0,
+        }
     }
 
     pub fn start_block(&mut self) {
@@ -79,11 +87,16 @@ impl<'a> Memory<'a> {
         if address as u32 & (bytes - 1) != 0 {
             return Err(FaultKind::Misaligned { space, address, bytes });
         }
-        let within = |offset: u64, size: usize| (offset < (size as u64 + 1).saturating_sub(bytes.into())).then_some(offset as usize);
+        let within = |offset: u64, size: usize| {
+            (offset < (size as u64 + 1).saturating_sub(bytes.into())).then_some(offset as usize)
+        };
         let place = match space {
             Space::Global | Space::Generic => {
-                let again = |buffer: &'a Buffer| Some((buffer, within(address.wrapping_sub(buffer.address), buffer.size as usize)?));
-                let found = self.last.get().and_then(again).or_else(|| self.global.find(address, bytes.into()));
+                let again = |buffer: &'a Buffer| {
+                    Some((buffer, within(address.wrapping_sub(buffer.address), buffer.size as usize)?))
+                };
+                let found =
+                    self.last.get().and_then(again).or_else(|| self.global.find(address, bytes.into()));
                 self.last.set(found.map(|(buffer, _)| buffer));
                 found.map(|(buffer, offset)| Place::Global(buffer, offset))
             }
@@ -106,19 +119,29 @@ impl<'a> Memory<'a> {
             Place::Global(buffer, offset) => return Ok(buffer.read(offset, touch.bytes)),
             Place::Shared(offset) => sixteen(&self.shared[offset..]),
             Place::Constant(bank, offset) => sixteen(&self.banks[bank][offset..]),
-            Place::Local(offset) => (0..touch.bytes.div_ceil(4) as usize)
-                .fold(0, |value, word| value | u128::from(sixteen(&local[offset + word * LOCAL_ROW..]) as u32) << (32 * word)),
+            Place::Local(offset) => (0..touch.bytes.div_ceil(4) as usize).fold(0, |value, word| {
+                value | u128::from(sixteen(&local[offset + word * LOCAL_ROW..]) as u32) << (32 * word)
+            }),
         };
         Ok(value & u128::MAX >> (128 - 8 * touch.bytes))
     }
 
     /// With `expected`, it writes nothing and gives false if another host thread has changed what is there.
     #[inline]
-    pub fn write(&mut self, touch: Touch, value: u128, expected: Option<u128>, local: &mut [u8]) -> Result<bool, FaultKind> {
+    pub fn write(
+        &mut self,
+        touch: Touch,
+        value: u128,
+        expected: Option<u128>,
+        local: &mut [u8],
+    ) -> Result<bool, FaultKind> {
+        let value = value & u128::MAX >> (128 - 8 * touch.bytes);
         let bytes = &value.to_le_bytes()[..touch.bytes as usize];
         match self.place(touch)? {
             Place::Global(buffer, offset) => {
-                return Ok(buffer.write_if(offset, touch.bytes, value, |old| expected.is_none_or(|expected| old == expected)));
+                return Ok(buffer.write_if(offset, touch.bytes, value, |old| {
+                    expected.is_none_or(|expected| old == expected)
+                }));
             }
             Place::Shared(offset) => self.shared[offset..][..bytes.len()].copy_from_slice(bytes),
             Place::Local(offset) => {
@@ -127,7 +150,13 @@ impl<'a> Memory<'a> {
                     local[offset + word * LOCAL_ROW..][..part.len()].copy_from_slice(part);
                 }
             }
-            Place::Constant(..) => unreachable!("the language refuses a store to constant memory"),
+            Place::Constant(..) => {
+                return Err(FaultKind::OutOfBounds {
+                    space: touch.space,
+                    address: touch.address,
+                    bytes: touch.bytes,
+                });
+            }
         }
         Ok(true)
     }
@@ -136,8 +165,7 @@ impl<'a> Memory<'a> {
     pub fn fetch_add(&mut self, touch: Touch, addend: u128, local: &mut [u8]) -> Result<u128, FaultKind> {
         loop {
             let old = self.read(touch, local)?;
-            let sum = old.wrapping_add(addend) & u128::MAX >> (128 - 8 * touch.bytes);
-            if self.write(touch, sum, Some(old), local)? {
+            if self.write(touch, old.wrapping_add(addend), Some(old), local)? {
                 return Ok(old);
             }
         }
@@ -156,9 +184,11 @@ impl<'a> Memory<'a> {
         let (start, size, host) = match self.place(touch).ok()? {
             Place::Global(buffer, _) => (buffer.address, buffer.size, buffer.host_address()),
             Place::Shared(_) => (0, self.launch.shared.len() as u64, host(&mut self.shared)),
-            Place::Constant(bank, _) => {
-                ((bank as u64) << 32, (self.banks[bank].len() - Buffer::SLACK) as u64, host(&mut self.banks[bank]))
-            }
+            Place::Constant(bank, _) => (
+                (bank as u64) << 32,
+                (self.banks[bank].len() - Buffer::SLACK) as u64,
+                host(&mut self.banks[bank]),
+            ),
             Place::Local(_) => {
                 self.use_local(touch);
                 let Range { start, end } = self.used_local;

@@ -30,13 +30,20 @@ pub enum Role {
     /// Holds a value within one instruction.
     Temporary,
     /// A register, or part of one. It is uniform if the warp has it once.
-    Register { is_uniform: bool },
-    Input { is_uniform: bool },
+    Register {
+        is_uniform: bool,
+    },
+    Input {
+        is_uniform: bool,
+    },
 }
 
 impl Role {
     pub fn is_uniform(self) -> bool {
-        matches!(self, Role::Constant | Role::Register { is_uniform: true } | Role::Input { is_uniform: true })
+        matches!(
+            self,
+            Role::Constant | Role::Register { is_uniform: true } | Role::Input { is_uniform: true }
+        )
     }
 }
 
@@ -191,23 +198,62 @@ pub enum Effect {
     Load(Access),
     Store(Access),
     /// Each lane in turn adds its data to memory, and gets what was there.
-    FetchAdd { access: Access, into: Limbs },
+    FetchAdd {
+        access: Access,
+        into: Limbs,
+    },
     Jump(Target),
-    Park(Key),
+    Park {
+        awaited: Key,
+        is_firm: bool,
+    },
     /// The key is the barrier's number below its count of threads.
-    Barrier { key: Key, vote: Slot, waits: bool },
-    Yield,
+    Barrier {
+        key: Key,
+        vote: Slot,
+        waits: bool,
+    },
+    Yield {
+        gives_way: bool,
+    },
     Exit,
     Trap,
-    Push { kind: u8, entry: Key },
-    Pop { kind: u8, into: Limbs },
-    Service { service: Service, arguments: Vec<Limbs>, into: Limbs },
+    Push {
+        kind: u8,
+        entry: Key,
+    },
+    Pop {
+        kind: u8,
+        into: Limbs,
+    },
+    Service {
+        service: Service,
+        arguments: Vec<Limbs>,
+        into: Limbs,
+    },
     Unsupported(String),
     // The rest only compute, in every lane, what no vector operation does.
-    Pushed { kind: u8, into: Slot },
-    Read { input: Input, into: Limbs },
-    Divide { dividend: Limbs, divisor: Limbs, quotient: Limbs, remainder: Limbs },
-    Float { op: FloatOp, format: FloatFormat, operands: [Limbs; 3], rounding: Slot, into: Limbs },
+    Pushed {
+        kind: u8,
+        into: Slot,
+    },
+    Read {
+        input: Input,
+        into: Limbs,
+    },
+    Divide {
+        dividend: Limbs,
+        divisor: Limbs,
+        quotient: Limbs,
+        remainder: Limbs,
+    },
+    Float {
+        op: FloatOp,
+        format: FloatFormat,
+        operands: [Limbs; 3],
+        rounding: Slot,
+        into: Limbs,
+    },
 }
 
 impl Effect {
@@ -230,12 +276,14 @@ impl Effect {
                 access.base.iter().chain(&access.data).for_each(visit)
             }
             Effect::Jump(Target::Computed(key))
-            | Effect::Park(key)
+            | Effect::Park { awaited: key, .. }
             | Effect::Barrier { key, .. }
             | Effect::Push { entry: key, .. } => key.words.iter().for_each(visit),
             Effect::Service { arguments, .. } => arguments.iter().flatten().for_each(visit),
             Effect::Divide { dividend, divisor, .. } => dividend.iter().chain(divisor).for_each(visit),
-            Effect::Float { operands, rounding, .. } => operands.iter().flatten().chain([rounding]).for_each(visit),
+            Effect::Float { operands, rounding, .. } => {
+                operands.iter().flatten().chain([rounding]).for_each(visit)
+            }
             _ => {}
         }
     }

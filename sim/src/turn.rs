@@ -17,9 +17,10 @@ impl Runner<'_> {
         while let Some(choice) = warp.control.choose() {
             let before = warp.steps;
             let outcome = self.run_together(warp, choice, turn_ends);
-            self.statistics.thread_instructions += (warp.steps - before) * u64::from(choice.running.count_ones());
-            outcome?;
-            if warp.steps == turn_ends {
+            self.statistics.thread_instructions +=
+                (warp.steps - before) * u64::from(choice.running.count_ones());
+            // Only at a jump back, since straight code may keep a value in a register that the warp has once.
+            if outcome? && warp.steps >= turn_ends {
                 warp.control.deferred |= choice.running;
                 break;
             }
@@ -28,29 +29,35 @@ impl Runner<'_> {
     }
 
     /// Runs the chosen lanes for as long as they would be chosen again, and puts them down.
+    /// Says whether the last thing that some did was to jump back.
     #[inline]
-    fn run_together(&mut self, warp: &mut Warp, choice: Choice, turn_ends: u64) -> Result<(), Box<Halted>> {
+    fn run_together(&mut self, warp: &mut Warp, choice: Choice, turn_ends: u64) -> Result<bool, Box<Halted>> {
         let (Choice { mut pc, running, floor, ceiling }, grid) = (choice, self.grid);
-        let (end, number) = (grid.program.routines.len() as u32, warp.number);
+        let (ceiling, number) = (ceiling.min(grid.program.routines.len() as u32), warp.number);
         let halted = |pc, halt| Box::new(Halted { warp: number, pc, halt });
-        let (is_watched, started) = (self.watcher.watches(number), warp.steps);
+        let is_watched = self.watcher.watches(number);
         warp.frame.bits[Frame::LIVE as usize] = warp.control.live;
         warp.frame.set_running(running);
-        loop {
-            if let Some(context) = self.context.as_mut().filter(|context| !is_watched && context.starts_at(pc)) {
-                let budget = turn_ends.min(grid.launch.max_steps) - warp.steps;
-                match context.run(warp, &mut self.interpreter.memory, Choice { pc, ..choice }, budget) {
+        let went_back = loop {
+            if let Some(context) =
+                self.context.as_mut().filter(|context| !is_watched && context.starts_at(pc))
+            {
+                match context.run(warp, &mut self.interpreter.memory, Choice { pc, ..choice }, turn_ends) {
                     Left::Before(next) => pc = next,
+                    Left::JumpedBack(next) => {
+                        pc = next;
+                        break true;
+                    }
                     Left::Split { at, taken, target } => {
                         warp.has_diverged |= target != at + 1;
-                        self.put_down(warp, running & !taken, at + 1);
                         self.put_down(warp, taken, target);
-                        return Ok(());
+                        self.put_down(warp, running & !taken, at + 1);
+                        return Ok(target <= at);
                     }
                     Left::Fault { at, kind, lane } => return Err(halted(at, Halt::Fault(kind, lane))),
                 }
-                if warp.steps != started && (pc < floor || pc >= ceiling.min(end) || warp.steps == turn_ends) {
-                    break;
+                if pc >= ceiling {
+                    break false;
                 }
             }
             if warp.steps == grid.launch.max_steps {
@@ -61,48 +68,57 @@ impl Runner<'_> {
                 self.watcher.before(warp, pc);
                 self.interpreter.touches.iter_mut().for_each(Vec::clear);
             }
-            let active = self.interpreter.execute(&grid.program.routines[pc as usize], warp).map_err(|halt| halted(pc, halt))?;
+            let active = self
+                .interpreter
+                .execute(&grid.program.routines[pc as usize], warp)
+                .map_err(|halt| halted(pc, halt))?;
             if is_watched {
                 self.watcher.after(warp, pc, active, &self.interpreter)?;
             }
             warp.has_diverged |= active != running && active != 0;
-            pc = match self.interpreter.requests[..] {
+            let next = match self.interpreter.requests[..] {
                 [] => pc + 1,
                 [(lanes, Request::Jump(target))] if lanes == running => target,
                 _ => return self.change_control(warp, pc, running).map_err(|halt| halted(pc, halt)),
             };
-            if pc < floor || pc >= ceiling.min(end) || warp.steps == turn_ends {
-                break;
+            let went_back = next <= std::mem::replace(&mut pc, next);
+            if pc >= ceiling || went_back && (pc < floor || warp.steps >= turn_ends) {
+                break went_back;
             }
-        }
+        };
         self.put_down(warp, running, pc);
-        Ok(())
+        Ok(went_back)
     }
 
     /// Whether the lanes are still live.
     #[inline]
     fn put_down(&self, warp: &mut Warp, lanes: u32, pc: u32) -> bool {
         let is_inside = (pc as usize) < self.grid.program.routines.len();
-        if is_inside { warp.control.place(lanes, pc) } else { warp.control.live &= !lanes }
+        if is_inside {
+            warp.control.place(lanes, pc)
+        } else {
+            warp.control.live &= !lanes
+        }
         is_inside
     }
 
+    /// Says whether some lanes jump back.
     #[inline]
-    fn change_control(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<(), Halt> {
+    fn change_control(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<bool, Halt> {
         match self.interpreter.requests[..] {
             [(lanes, Request::Exit)] if lanes == running => warp.control.live &= !running,
-            [(lanes, wait @ (Request::Park(_) | Request::Barrier { .. }))] if lanes == running => {
+            [(lanes, wait @ (Request::Park { .. } | Request::Barrier { .. }))] if lanes == running => {
                 if self.put_down(warp, running, pc + 1) {
                     hold(warp, running, [pc, pc + 1], wait);
                 }
             }
             _ => return self.part_ways(warp, pc, running),
         }
-        Ok(())
+        Ok(false)
     }
 
     /// The general case, in which each lane may have asked for anything.
-    fn part_ways(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<(), Halt> {
+    fn part_ways(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<bool, Halt> {
         let mut requests = std::mem::take(&mut self.interpreter.requests);
         let asking = |requests: &[(u32, Request)], wanted| {
             requests.iter().filter(|(_, request)| *request == wanted).fold(0, |all, (lanes, _)| all | lanes)
@@ -110,35 +126,49 @@ impl Runner<'_> {
         let exits = asking(&requests, Request::Exit);
         self.call_externs(warp, &mut requests, running & !exits)?;
         warp.control.live &= !exits;
-        warp.control.deferred |= asking(&requests, Request::Yield);
+        let [yields, gives_way] =
+            [false, true].map(|gives_way| asking(&requests, Request::Yield { gives_way }));
+        warp.control.deferred |= yields | gives_way;
+        warp.control.has_given_way = gives_way != 0;
         warp.has_diverged |= exits != 0 && exits != running;
-        let (mut left, mut first) = (running & !exits, None);
+        let (mut left, mut first, mut went_back) = (running & !exits, None, false);
         while let Some(lane) = lanes(left).next() {
             let mut alike = left;
-            let mut last_of = |is_wanted: fn(&Request) -> bool| last_request(&requests, is_wanted, lane, &mut alike);
+            let mut last_of =
+                |is_wanted: fn(&Request) -> bool| last_request(&requests, is_wanted, lane, &mut alike);
             let next = match last_of(is_jump) {
                 Some(Request::Jump(target)) => target,
                 Some(Request::JumpToOffset(target)) => {
-                    self.grid.code.index_of(target).ok_or(Halt::Fault(FaultKind::BadJump { target }, lane))? as u32
+                    self.grid.code.index_of(target).ok_or(Halt::Fault(FaultKind::BadJump { target }, lane))?
+                        as u32
                 }
                 _ => pc + 1,
             };
             let barrier = last_of(|request| matches!(request, Request::Barrier { .. }));
-            let wait = barrier.or(last_of(|request| matches!(request, Request::Park(_))));
+            let wait = barrier.or(last_of(|request| matches!(request, Request::Park { .. })));
             warp.has_diverged |= *first.get_or_insert(next) != next;
-            if self.put_down(warp, alike, next) && let Some(wait) = wait {
+            if self.put_down(warp, alike, next)
+                && let Some(wait) = wait
+            {
                 hold(warp, alike, [pc, next], wait);
             }
-            left &= !alike;
+            (left, went_back) = (left & !alike, went_back || next <= pc);
         }
         self.interpreter.requests = requests;
-        Ok(())
+        Ok(went_back)
     }
 
     /// A jump to a function that the driver supplies runs it at once, and goes on where that jumps to.
-    fn call_externs(&mut self, warp: &mut Warp, requests: &mut Vec<(u32, Request)>, callers: u32) -> Result<(), Halt> {
+    fn call_externs(
+        &mut self,
+        warp: &mut Warp,
+        requests: &mut Vec<(u32, Request)>,
+        callers: u32,
+    ) -> Result<(), Halt> {
         let grid = self.grid;
-        let callee = |request: Request| if let Request::JumpToOffset(target) = request { grid.launch.extern_at(target) } else { None };
+        let callee = |request: Request| {
+            if let Request::JumpToOffset(target) = request { grid.launch.extern_at(target) } else { None }
+        };
         if !requests.iter().any(|(_, request)| callee(*request).is_some()) {
             return Ok(());
         }
@@ -147,7 +177,10 @@ impl Runner<'_> {
             let missing = || Halt::Unsupported(Unsupported::unknown_function(name), lane);
             warp.frame.set_running(1 << lane);
             self.interpreter.execute(grid.program.externs.get(name).ok_or_else(missing)?, warp)?;
-            requests.iter_mut().filter(|(_, request)| is_jump(request)).for_each(|(lanes, _)| *lanes &= !(1 << lane));
+            requests
+                .iter_mut()
+                .filter(|(_, request)| is_jump(request))
+                .for_each(|(lanes, _)| *lanes &= !(1 << lane));
             requests.extend(self.interpreter.requests.iter().filter(|(_, request)| is_jump(request)));
         }
         Ok(())
@@ -159,7 +192,12 @@ fn is_jump(request: &Request) -> bool {
 }
 
 /// A lane's last request of some kind. Leaves in `alike` only the lanes for which it is the same one.
-fn last_request(requests: &[(u32, Request)], is_wanted: fn(&Request) -> bool, lane: usize, alike: &mut u32) -> Option<Request> {
+fn last_request(
+    requests: &[(u32, Request)],
+    is_wanted: fn(&Request) -> bool,
+    lane: usize,
+    alike: &mut u32,
+) -> Option<Request> {
     for &(lanes, request) in requests.iter().rev().filter(|(_, request)| is_wanted(request)) {
         if lanes >> lane & 1 == 1 {
             *alike &= lanes;
@@ -174,7 +212,7 @@ fn last_request(requests: &[(u32, Request)], is_wanted: fn(&Request) -> bool, la
 #[inline]
 fn hold(warp: &mut Warp, lanes: u32, [pc, next]: [u32; 2], wait: Request) {
     match wait {
-        Request::Park(awaited) => warp.control.park(lanes, next, awaited),
+        Request::Park { awaited, is_firm } => warp.control.park(lanes, next, awaited, is_firm),
         Request::Barrier { number, threads, votes, waits } => {
             warp.control.at_barrier |= lanes;
             warp.arrivals.push(Arrival { lanes, pc, number, threads, votes: votes & lanes, waits });

@@ -1,8 +1,8 @@
 //! One warp's state.
 
+use sassure_lang::FileId;
 use sassure_lang::Isa;
 use sassure_lang::ir::{Input, LANES};
-use sassure_lang::FileId;
 use sassure_semantics::{Launch, Registers};
 
 use crate::barrier::{Arrival, Barrier};
@@ -61,11 +61,17 @@ impl Warp {
         self.frame.bits[Frame::LIVE as usize] = launched;
         self.control.reset(launched);
         self.arrivals.clear();
-        (self.steps, self.has_diverged, self.has_arrived, self.passed) = (0, false, false, Barrier::default());
+        (self.steps, self.has_diverged, self.has_arrived, self.passed) =
+            (0, false, false, Barrier::default());
     }
 
     /// The registers that the code names and that pass the test, which is given whether they are bits, and their slots.
-    pub fn registers(&self, isa: &Isa, program: &Program, is_wanted: impl Fn(bool, &[Slot]) -> bool) -> Registers {
+    pub fn registers(
+        &self,
+        isa: &Isa,
+        program: &Program,
+        is_wanted: impl Fn(bool, &[Slot]) -> bool,
+    ) -> Registers {
         let is_bit = |file: FileId| isa[file].width == 1;
         let wanted = program.registers.iter().filter(|((file, _), slots)| is_wanted(is_bit(*file), slots));
         let values = wanted.map(|(&(file, number), slots)| {

@@ -182,7 +182,7 @@ impl<'a> Machine<'a> {
                     self.write(when, Register { file, number, value })?
                 }
                 Action::Inferred(note) => self.path.inferences.push((when, note)),
-                Action::Yield => {}
+                Action::Yield { .. } => {}
                 action => {
                     let reason =
                         action.gap().unwrap_or("a theorem cannot use memory or control flow".to_owned());

@@ -9,7 +9,7 @@ use crate::source::{Problem, Span};
 use crate::{Direction, did_you_mean};
 
 /// Each function and how many arguments it takes.
-const FUNCTIONS: [(&str, usize); 48] = [
+const FUNCTIONS: [(&str, usize); 50] = [
     ("zext", 2),
     ("sext", 2),
     ("signed", 1),
@@ -44,6 +44,7 @@ const FUNCTIONS: [(&str, usize); 48] = [
     ("ballot", 1),
     ("jump", 1),
     ("park", 1),
+    ("meet", 1),
     ("push", 2),
     ("pop", 1),
     ("pushed", 1),
@@ -56,6 +57,7 @@ const FUNCTIONS: [(&str, usize); 48] = [
     ("inferred", 1),
     ("unknown", 1),
     ("yield", 0),
+    ("give_way", 0),
     ("exit", 0),
     ("trap", 0),
 ];
@@ -65,6 +67,7 @@ impl<'a> Evaluator<'a, '_> {
         let term = match name {
             "true" | "false" => self.terms.boolean(name == "true"),
             "dynamic_shared" => self.input(Input::DynamicShared, span)?,
+            "shared_size" => self.input(Input::SharedSize, span)?,
             "local_size" => self.input(Input::LocalSize, span)?,
             "lane" => self.input(Input::Lane, span)?,
             "active" => self.input(Input::Active, span)?,
@@ -101,8 +104,14 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn input(&mut self, input: Input, span: Span) -> Evaluated<Term> {
-        let is_of_launch =
-            matches!(input, Input::BlockDim(_) | Input::GridDim(_) | Input::DynamicShared | Input::LocalSize);
+        let is_of_launch = matches!(
+            input,
+            Input::BlockDim(_)
+                | Input::GridDim(_)
+                | Input::DynamicShared
+                | Input::SharedSize
+                | Input::LocalSize
+        );
         if !(self.context == Context::Behaviour || self.context == Context::Launch && is_of_launch) {
             return fail(span, "only a `does` block can use this");
         }
@@ -218,7 +227,9 @@ impl<'a> Evaluator<'a, '_> {
                 Action::Store { space, address, value }
             }
             ("jump", [target]) => Action::Jump(self.widened(target, 64)?),
-            ("park", [lanes]) => Action::Park(self.bits(lanes, 32)?),
+            ("park" | "meet", [lanes]) => {
+                Action::Park { lanes: self.bits(lanes, 32)?, is_firm: name == "meet" }
+            }
             ("push", [kind, value]) => {
                 Action::Push { kind: self.stack_kind(kind)?, value: self.widened(value, 64)? }
             }
@@ -231,7 +242,7 @@ impl<'a> Evaluator<'a, '_> {
                 },
                 waits: name == "barrier",
             },
-            ("yield", _) => Action::Yield,
+            ("yield" | "give_way", _) => Action::Yield { gives_way: name == "give_way" },
             ("exit", _) => Action::Exit,
             ("trap", _) => Action::Trap,
             ("inferred", [Expr { value: ExprKind::Text(note), .. }]) => Action::Inferred(note.value.clone()),

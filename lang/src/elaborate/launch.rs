@@ -28,8 +28,11 @@ pub fn launch<'a>(globals: &Globals<'a>, source: &'a ast::Launch) -> Checked<Lau
     }
     let mut windows = Vec::new();
     for (name, base) in &source.windows {
-        let space = [Space::Shared, Space::Local].into_iter().find(|space| space.name() == name.value);
-        let space = space.ok_or_else(|| Problem::new(name.span, "a window is `shared` or `local`"))?;
+        let space = [Space::Shared, Space::Local, Space::Constant]
+            .into_iter()
+            .find(|space| space.name() == name.value);
+        let space =
+            space.ok_or_else(|| Problem::new(name.span, "a window is `shared`, `local` or `constant`"))?;
         let address = u64::try_from(checked(evaluator.number(base))?).ok();
         let address = address.filter(|address| address.is_multiple_of(Space::WINDOW_BYTES));
         windows.push((

@@ -46,8 +46,12 @@ pub enum Action {
         value: Term,
     },
     Jump(Term),
-    /// After this instruction, waits for the lanes of this mask to arrive at the same place.
-    Park(Term),
+    /// After this instruction, waits for the lanes of this mask to arrive at the same place. A wait that
+    /// is not firm is the first to be given up.
+    Park {
+        lanes: Term,
+        is_firm: bool,
+    },
     Push {
         kind: u8,
         value: Term,
@@ -66,7 +70,10 @@ pub enum Action {
     },
     /// Asks the host for something, and produces 64 bits.
     Service(Service, Vec<Term>),
-    Yield,
+    /// Lets the warp's other lanes run. If it `gives_way`, those that wait for it need not, unless firmly.
+    Yield {
+        gives_way: bool,
+    },
     Exit,
     Trap,
     /// Does nothing. It says that the behaviour on this path is an inference, and from what.
@@ -84,7 +91,7 @@ pub enum Space {
     Local,
     /// Read-only. The bank is the high half of the address.
     Constant,
-    /// Shared or local memory inside the launch convention's windows, and global memory elsewhere.
+    /// Another space inside the launch convention's windows, and global memory elsewhere.
     Generic,
 }
 
@@ -128,12 +135,12 @@ impl Effect {
             Action::Load { address: a, .. }
             | Action::Push { value: a, .. }
             | Action::Jump(a)
-            | Action::Park(a) => *a = f(*a),
+            | Action::Park { lanes: a, .. } => *a = f(*a),
             Action::Barrier { number, threads, vote, .. } => {
                 (*number, *threads, *vote) = (f(*number), f(*threads), f(*vote));
             }
             Action::Service(_, arguments) => arguments.iter_mut().for_each(|term| *term = f(*term)),
-            Action::Pop { .. } | Action::Yield | Action::Exit | Action::Trap => {}
+            Action::Pop { .. } | Action::Yield { .. } | Action::Exit | Action::Trap => {}
             Action::Inferred(_) | Action::Unknown(_) | Action::Unmatched(_) => {}
         }
         Effect { when: f(self.when), action }

@@ -69,6 +69,8 @@ pub enum Input {
     BlockDim(usize),
     GridDim(usize),
     DynamicShared,
+    /// All of the block's, the dynamic part included.
+    SharedSize,
     LocalSize,
     Lane,
     /// The lanes that run this instruction and pass its guard.

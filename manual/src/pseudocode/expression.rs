@@ -240,6 +240,7 @@ fn input_name(input: Input) -> String {
         Input::BlockDim(axis) => along("block_dim", axis),
         Input::GridDim(axis) => along("grid_dim", axis),
         Input::DynamicShared => "dynamic_shared".to_owned(),
+        Input::SharedSize => "shared_size".to_owned(),
         Input::LocalSize => "local_size".to_owned(),
         Input::Lane => "lane".to_owned(),
         Input::Active => "active".to_owned(),

@@ -107,7 +107,9 @@ fn statement(printer: &Printer, action: &Action) -> Option<Line> {
             (format!("_ = {}", printer.outcome(action)), None)
         }
         Action::Jump(target) => (format!("jump({})", printer.address(target)), Some(target)),
-        Action::Park(mask) => (format!("park({})", printer.mention(mask)), Some(mask)),
+        Action::Park { lanes, is_firm } => {
+            (format!("{}({})", if is_firm { "meet" } else { "park" }, printer.mention(lanes)), Some(lanes))
+        }
         Action::Push { kind, value } => (format!("push({kind}, {})", printer.mention(value)), Some(value)),
         Action::Barrier { number, threads, vote, waits } => {
             let [number, threads, vote] = [number, threads, vote].map(|term| printer.mention(term));
@@ -120,7 +122,7 @@ fn statement(printer: &Printer, action: &Action) -> Option<Line> {
                 None,
             )
         }
-        Action::Yield => ("yield()".to_owned(), None),
+        Action::Yield { gives_way } => (if gives_way { "give_way()" } else { "yield()" }.to_owned(), None),
         Action::Exit => ("exit()".to_owned(), None),
         Action::Trap => ("trap()".to_owned(), None),
         Action::Unknown(_) | Action::Unmatched(_) => (format!("unknown({:?})", action.gap()?), None),

@@ -12,15 +12,24 @@ use crate::warp::Warp;
 impl Interpreter<'_> {
     /// The `done` lanes of an atomic instruction have had their pass.
     #[inline]
-    pub(super) fn perform(&mut self, routine: &Routine, step: usize, warp: &mut Warp, mask: u32, done: u32) -> Result<(), Halt> {
+    pub(super) fn perform(
+        &mut self,
+        routine: &Routine,
+        step: usize,
+        warp: &mut Warp,
+        mask: u32,
+        done: u32,
+    ) -> Result<(), Halt> {
         let (frame, requests) = (&warp.frame, &mut self.requests);
         match routine.steps[step].effect {
             Effect::Jump(Target::Known(index)) => requests.push((mask, Request::Jump(index as u32))),
-            Effect::Jump(Target::Computed(key)) => {
-                requests.extend(frame.sorted_by(key, mask).map(|(lanes, target)| (lanes, Request::JumpToOffset(target))))
-            }
-            Effect::Park(key) => {
-                frame.sorted_by(key, mask).for_each(|(lanes, awaited)| requests.push((lanes, Request::Park(awaited as u32))))
+            Effect::Jump(Target::Computed(key)) => requests.extend(
+                frame.sorted_by(key, mask).map(|(lanes, target)| (lanes, Request::JumpToOffset(target))),
+            ),
+            Effect::Park { awaited: key, is_firm } => {
+                frame.sorted_by(key, mask).for_each(|(lanes, awaited)| {
+                    requests.push((lanes, Request::Park { awaited: awaited as u32, is_firm }))
+                })
             }
             Effect::Barrier { key, vote, waits } => {
                 for (lanes, both) in frame.sorted_by(key, mask) {
@@ -28,7 +37,7 @@ impl Interpreter<'_> {
                     requests.push((lanes, Request::Barrier { number, threads, votes, waits }));
                 }
             }
-            Effect::Yield => requests.push((mask, Request::Yield)),
+            Effect::Yield { gives_way } => requests.push((mask, Request::Yield { gives_way })),
             Effect::Exit => requests.push((mask, Request::Exit)),
             _ => return self.perform_at_once(routine, step, warp, mask, done),
         }
@@ -38,9 +47,18 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    fn perform_at_once(&mut self, routine: &Routine, step: usize, warp: &mut Warp, mask: u32, done: u32) -> Result<(), Halt> {
-        let (frame, stacks, first) = (&mut warp.frame, &mut warp.control.stacks, mask.trailing_zeros() as usize);
-        let refuse = |culprits: u32, kind| lanes(culprits).next().map_or(Ok(()), |lane| Err(Halt::Fault(kind, lane)));
+    fn perform_at_once(
+        &mut self,
+        routine: &Routine,
+        step: usize,
+        warp: &mut Warp,
+        mask: u32,
+        done: u32,
+    ) -> Result<(), Halt> {
+        let (frame, stacks, first) =
+            (&mut warp.frame, &mut warp.control.stacks, mask.trailing_zeros() as usize);
+        let refuse =
+            |culprits: u32, kind| lanes(culprits).next().map_or(Ok(()), |lane| Err(Halt::Fault(kind, lane)));
         let effect = &routine.steps[step].effect;
         if matches!(effect, Effect::Push { .. } | Effect::Pop { .. } | Effect::Service { .. }) {
             self.reservation = Reservation::Closed;
@@ -54,7 +72,9 @@ impl Interpreter<'_> {
                 for lane in lanes(mask) {
                     let address = access.offset.after(access.base.map(|slot| frame.word(slot).0[lane]));
                     let touch = self.memory.touch(access.space, address, access.bytes, lane);
-                    let usage = self.access(effect, access, touch, frame, &mut warp.local).map_err(|kind| Halt::Fault(kind, lane))?;
+                    let usage = self
+                        .access(effect, access, touch, frame, &mut warp.local)
+                        .map_err(|kind| Halt::Fault(kind, lane))?;
                     if let Some(touches) = &mut self.touches {
                         let usage = if routine.is_atomic { Use::Atomic } else { usage };
                         touches.push(Touched { touch, usage, step, value: frame.join(&access.data, lane) });
@@ -73,9 +93,11 @@ impl Interpreter<'_> {
             }
             Effect::Service { service, arguments, into } => {
                 for lane in lanes(mask) {
-                    let arguments: Vec<u64> = arguments.iter().map(|limbs| frame.join(limbs, lane) as u64).collect();
+                    let arguments: Vec<u64> =
+                        arguments.iter().map(|limbs| frame.join(limbs, lane) as u64).collect();
                     let touch = |address, bytes| self.memory.touch(Space::Generic, address, bytes, lane);
-                    let read = |address, bytes| Ok(self.memory.read(touch(address, bytes), &warp.local)? as u64);
+                    let read =
+                        |address, bytes| Ok(self.memory.read(touch(address, bytes), &warp.local)? as u64);
                     let outcome = self.shared.host.serve(*service, &arguments, &read, &mut self.output);
                     frame.split(into, lane, outcome.map_err(|kind| Halt::Fault(kind, lane))?.into());
                 }
@@ -110,7 +132,14 @@ impl Interpreter<'_> {
     }
 
     #[inline]
-    fn access(&mut self, effect: &Effect, access: &Access, touch: Touch, frame: &mut Frame, local: &mut [u8]) -> Result<Use, FaultKind> {
+    fn access(
+        &mut self,
+        effect: &Effect,
+        access: &Access,
+        touch: Touch,
+        frame: &mut Frame,
+        local: &mut [u8],
+    ) -> Result<Use, FaultKind> {
         let (data, lane) = (&access.data, touch.lane);
         match (effect, self.reservation) {
             (Effect::Load(_), reservation) => {
@@ -128,7 +157,11 @@ impl Interpreter<'_> {
             }
             (_, reservation) => {
                 let expected = match reservation {
-                    Reservation::Held(held, value) if (held.address, held.bytes) == (touch.address, touch.bytes) => Some(value),
+                    Reservation::Held(held, value)
+                        if (held.address, held.bytes) == (touch.address, touch.bytes) =>
+                    {
+                        Some(value)
+                    }
                     _ => None,
                 };
                 let is_stored = self.memory.write(touch, frame.join(data, lane), expected, local)?;

@@ -27,9 +27,19 @@ pub enum Request {
     /// To an index among the instructions.
     Jump(u32),
     JumpToOffset(u64),
-    Park(u32),
-    Barrier { number: u32, threads: u32, votes: u32, waits: bool },
-    Yield,
+    Park {
+        awaited: u32,
+        is_firm: bool,
+    },
+    Barrier {
+        number: u32,
+        threads: u32,
+        votes: u32,
+        waits: bool,
+    },
+    Yield {
+        gives_way: bool,
+    },
     Exit,
 }
 
@@ -87,7 +97,15 @@ impl<'a> Interpreter<'a> {
         let vector_code = None;
         let compute = vector_code.filter(|_| uses_vectors).unwrap_or(portable::run);
         let reservation = Reservation::Closed;
-        Interpreter { compute, memory, shared, output: Vec::new(), requests: Vec::new(), touches: None, reservation }
+        Interpreter {
+            compute,
+            memory,
+            shared,
+            output: Vec::new(),
+            requests: Vec::new(),
+            touches: None,
+            reservation,
+        }
     }
 
     /// Gives the lanes that passed the guard.

@@ -95,7 +95,9 @@ fn bits(kind: Kind, frame: &Frame, [a, b, old]: [u32; 3]) -> u32 {
         Kind::BitOr => frame.bit(a) | frame.bit(b),
         Kind::BitXor => frame.bit(a) ^ frame.bit(b),
         Kind::WriteBit => frame.bit(b) & writers() | frame.bit(old) & !writers(),
-        Kind::WriteAllBit => writers().checked_ilog2().map_or(frame.bit(old), |last| (frame.bit(b) >> last & 1).wrapping_neg()),
+        Kind::WriteAllBit => {
+            writers().checked_ilog2().map_or(frame.bit(old), |last| (frame.bit(b) >> last & 1).wrapping_neg())
+        }
         Kind::SingleEqual => test(frame, a, b, |x, y| f32::from_bits(x) == f32::from_bits(y)),
         Kind::SingleLess => test(frame, a, b, |x, y| f32::from_bits(x) < f32::from_bits(y)),
         _ => test(frame, a, b, |x, y| on_integers(kind, x, y) == Some(1)),
@@ -123,8 +125,12 @@ fn singles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
         (Float::MultiplyAdd, Rounding::Nearest) => each!(|x, y, z| x.mul_add(y, z).to_bits()),
         (Float::Divide, Rounding::Nearest) => each!(|x, y, _| (x / y).to_bits()),
         (Float::SquareRoot, Rounding::Nearest) => each!(|x, _, _| x.sqrt().to_bits()),
-        (Float::Canonical, _) => each!(|x, _, _| if x.is_nan() { F32.canonical_nan() as u32 } else { x.to_bits() }),
-        _ => Lanes::from_fn(|lane| in_software(op, [F32, F16], operands.map(|words| words.0[lane].into()), rounding) as u32),
+        (Float::Canonical, _) => {
+            each!(|x, _, _| if x.is_nan() { F32.canonical_nan() as u32 } else { x.to_bits() })
+        }
+        _ => Lanes::from_fn(|lane| {
+            in_software(op, [F32, F16], operands.map(|words| words.0[lane].into()), rounding) as u32
+        }),
     }
 }
 
@@ -132,7 +138,8 @@ fn singles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
 fn doubles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
     let mut result = Lanes::ZERO;
     for (index, pair) in result.0.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-        let bits = operands.map(|words| u64::from(words.0[2 * index + 1]) << 32 | u64::from(words.0[2 * index]));
+        let bits =
+            operands.map(|words| u64::from(words.0[2 * index + 1]) << 32 | u64::from(words.0[2 * index]));
         let [x, y, z] = bits.map(f64::from_bits);
         let bits = match (op, rounding) {
             (Float::Add, Rounding::Nearest) => (x + y).to_bits(),
@@ -149,7 +156,12 @@ fn doubles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
     result
 }
 
-fn in_software(op: Float, [format, half]: [FloatFormat; 2], mut operands: [u64; 3], rounding: Rounding) -> u64 {
+fn in_software(
+    op: Float,
+    [format, half]: [FloatFormat; 2],
+    mut operands: [u64; 3],
+    rounding: Rounding,
+) -> u64 {
     let word = Integer { bits: 32, is_signed: true };
     let (op, format, rounding) = match op {
         Float::Add => (FloatOp::Add, format, rounding),

@@ -32,7 +32,8 @@ impl Lowering<'_> {
         }
         self.lower_effects(behaviour, load);
         let (width, data) = (behaviour.terms.width(addend), self.limb_slots(behaviour, addend));
-        let (access, into) = (self.access(behaviour, space, address, width / 8, data), self.slots.temporaries(width));
+        let (access, into) =
+            (self.access(behaviour, space, address, width / 8, data), self.slots.temporaries(width));
         self.outcomes.push(words(&into));
         self.outcomes.resize(behaviour.effects.len(), Wide::new());
         self.step(TRUE, Effect::FetchAdd { access, into });
@@ -43,7 +44,8 @@ impl Lowering<'_> {
     /// The index of the load, its space and address, and what is added.
     fn fetch_add(&self, behaviour: &Behaviour) -> Option<(usize, Space, Term, Term)> {
         let terms = &behaviour.terms;
-        let is_passive = |effect: &ir::Effect| matches!(effect.action, Action::Write { .. } | Action::Inferred(_));
+        let is_passive =
+            |effect: &ir::Effect| matches!(effect.action, Action::Write { .. } | Action::Inferred(_));
         let mut acting = behaviour.effects.iter().enumerate().filter(|(_, effect)| !is_passive(effect));
         let (index, load) = acting.find(|(_, effect)| self.constant_load(behaviour, effect).is_none())?;
         let (_, store) = acting.next().filter(|_| acting.next().is_none())?;
@@ -85,20 +87,24 @@ impl Lowering<'_> {
                 Effect::Store(self.access(behaviour, space, address, behaviour.terms.width(value) / 8, data))
             }
             Action::Jump(target) => {
-                let index = behaviour.terms.as_constant(target).and_then(|offset| self.code.index_of(offset as u64));
+                let index =
+                    behaviour.terms.as_constant(target).and_then(|offset| self.code.index_of(offset as u64));
                 Effect::Jump(index.map_or_else(|| Target::Computed(self.key(&[target])), Target::Known))
             }
-            Action::Park(mask) => Effect::Park(self.key(&[mask])),
-            Action::Barrier { number, threads, vote, waits } => {
-                Effect::Barrier { key: self.key(&[number, threads]), vote: self.slot(self.values[vote.index()][0]), waits }
-            }
+            Action::Park { lanes, is_firm } => Effect::Park { awaited: self.key(&[lanes]), is_firm },
+            Action::Barrier { number, threads, vote, waits } => Effect::Barrier {
+                key: self.key(&[number, threads]),
+                vote: self.slot(self.values[vote.index()][0]),
+                waits,
+            },
             Action::Push { kind, value } => Effect::Push { kind, entry: self.key(&[value]) },
             Action::Pop { kind } => Effect::Pop { kind, into: self.slots.temporaries(64) },
             Action::Service(service, ref arguments) => {
-                let arguments = arguments.iter().map(|&argument| self.limb_slots(behaviour, argument)).collect();
+                let arguments =
+                    arguments.iter().map(|&argument| self.limb_slots(behaviour, argument)).collect();
                 Effect::Service { service, arguments, into: self.slots.temporaries(64) }
             }
-            Action::Yield => Effect::Yield,
+            Action::Yield { gives_way } => Effect::Yield { gives_way },
             Action::Exit => Effect::Exit,
             Action::Trap => Effect::Trap,
             Action::Unknown(_) | Action::Unmatched(_) => Effect::Unsupported(action.gap()?),
@@ -113,12 +119,20 @@ impl Lowering<'_> {
         Key { words, is_uniform: words.iter().all(|&slot| self.slots.word_roles[slot as usize].is_uniform()) }
     }
 
-    fn access(&mut self, behaviour: &Behaviour, space: Space, address: Term, bytes: u32, data: Limbs) -> Access {
+    fn access(
+        &mut self,
+        behaviour: &Behaviour,
+        space: Space,
+        address: Term,
+        bytes: u32,
+        data: Limbs,
+    ) -> Access {
         let terms = &behaviour.terms;
         let split = |sum: Term| match terms.node(sum) {
-            Node::Binary(BinaryOp::Add, base, offset) => {
-                Some((base, i32::try_from(ir::sign_extend(terms.as_constant(offset)?, terms.width(sum))).ok()?))
-            }
+            Node::Binary(BinaryOp::Add, base, offset) => Some((
+                base,
+                i32::try_from(ir::sign_extend(terms.as_constant(offset)?, terms.width(sum))).ok()?,
+            )),
             _ => None,
         };
         let whole = &self.values[address.index()];

@@ -14,7 +14,13 @@ pub type Words = [Value; 2];
 
 impl Graph {
     /// `None` if the vector unit cannot do it. A comparison's bit is the first word.
-    pub fn float(&mut self, op: FloatOp, format: FloatFormat, operands: [Words; 3], rounding: Rounding) -> Option<Words> {
+    pub fn float(
+        &mut self,
+        op: FloatOp,
+        format: FloatFormat,
+        operands: [Words; 3],
+        rounding: Rounding,
+    ) -> Option<Words> {
         let is_small = format.width() == 16;
         let plain = match op {
             FloatOp::Add => Float::Add,
@@ -45,7 +51,9 @@ impl Graph {
         let singles = operands.map(|[word, _]| self.single_from(format, word));
         // Rounding twice does no harm in one direction, nor to nearest where a single has bits to spare.
         let single = match (plain, format, rounding) {
-            (Float::MultiplyAdd, _, Nearest) | (Float::Multiply, Bf16, Nearest) => self.rounded_to_odd(plain, singles),
+            (Float::MultiplyAdd, _, Nearest) | (Float::Multiply, Bf16, Nearest) => {
+                self.rounded_to_odd(plain, singles)
+            }
             _ => self.native(plain, F32, &singles.map(|word| [word, ZERO])[..op.arity()], rounding)[0],
         };
         Some([self.small_from(format, single, rounding), ZERO])
@@ -56,14 +64,21 @@ impl Graph {
         let word = Integer { bits: 32, is_signed: false };
         let operands = [a, b].map(|operand| self.float_from(F64, operand, word, Nearest));
         let ratio = self.native(Float::Divide, F64, &operands, Nearest);
-        let (whole, is_zero) = (self.integer_from(F64, ratio, word, TowardZero), self.binary(Kind::Equal, b, ZERO));
+        let (whole, is_zero) =
+            (self.integer_from(F64, ratio, word, TowardZero), self.binary(Kind::Equal, b, ZERO));
         self.select(is_zero, ONES, whole)
     }
 
     fn native(&mut self, op: Float, format: FloatFormat, operands: &[Words], rounding: Rounding) -> Words {
         let nth = |index: usize| operands.get(index).copied();
         if format == F32 {
-            return [self.add(Kind::Single(op, rounding), [0, 1, 2].map(|at| nth(at).map_or(ZERO, |words| words[0]))), ZERO];
+            return [
+                self.add(
+                    Kind::Single(op, rounding),
+                    [0, 1, 2].map(|at| nth(at).map_or(ZERO, |words| words[0])),
+                ),
+                ZERO,
+            ];
         }
         let [first, last] = [Kind::PairFirst, Kind::PairLast].map(|pair| {
             let pairs = [0, 1, 2].map(|at| nth(at).map_or(ZERO, |[low, high]| self.binary(pair, low, high)));
@@ -74,7 +89,11 @@ impl Graph {
 
     fn test(&mut self, op: Float, format: FloatFormat, a: Words, b: Words) -> Value {
         if format == F32 {
-            return self.binary(if op == Float::Less { Kind::SingleLess } else { Kind::SingleEqual }, a[0], b[0]);
+            return self.binary(
+                if op == Float::Less { Kind::SingleLess } else { Kind::SingleEqual },
+                a[0],
+                b[0],
+            );
         }
         let [outcome, _] = self.native(op, F64, &[a, b], Nearest);
         self.binary(Kind::Equal, outcome, ONES)
@@ -96,7 +115,11 @@ impl Graph {
     }
 
     fn single_from(&mut self, format: FloatFormat, x: Value) -> Value {
-        if format == F16 { self.unary(Kind::Single(Float::Widen, Nearest), x) } else { self.with(Kind::ShiftLeft, x, 16) }
+        if format == F16 {
+            self.unary(Kind::Single(Float::Widen, Nearest), x)
+        } else {
+            self.with(Kind::ShiftLeft, x, 16)
+        }
     }
 
     fn small_from(&mut self, format: FloatFormat, x: Value, rounding: Rounding) -> Value {
@@ -104,7 +127,8 @@ impl Graph {
         let narrow = if format == F16 {
             self.unary(Kind::Single(Float::Narrow, rounding), x)
         } else {
-            let (is_negative, kept) = (self.binary(Kind::LessSigned, x, ZERO), self.with(Kind::ShiftRight, x, 16));
+            let (is_negative, kept) =
+                (self.binary(Kind::LessSigned, x, ZERO), self.with(Kind::ShiftRight, x, 16));
             let last = self.binary(Kind::And, kept, ONE);
             let bias = match rounding {
                 Nearest => self.with(Kind::Add, last, 0x7fff),
@@ -131,12 +155,15 @@ impl Graph {
     }
 
     fn integer_from(&mut self, format: FloatFormat, x: Words, integer: Integer, rounding: Rounding) -> Value {
-        let whole = if rounding == TowardZero { x } else { self.native(Float::Round, format, &[x], rounding) };
-        let (ones, end) = (u32::MAX >> (32 - integer.bits), 1u64 << (integer.bits - u8::from(integer.is_signed)));
+        let whole =
+            if rounding == TowardZero { x } else { self.native(Float::Round, format, &[x], rounding) };
+        let (ones, end) =
+            (u32::MAX >> (32 - integer.bits), 1u64 << (integer.bits - u8::from(integer.is_signed)));
         let mut result = self.native(Float::Truncate, format, &[whole], Nearest)[0];
         if end > SIGN.into() {
             let is_small = self.test(Float::Less, format, whole, constant(format, SIGN.into()));
-            let excess = self.native(Float::Add, format, &[whole, constant(format, -f64::from(SIGN))], Nearest);
+            let excess =
+                self.native(Float::Add, format, &[whole, constant(format, -f64::from(SIGN))], Nearest);
             let [excess, _] = self.native(Float::Truncate, format, &[excess], Nearest);
             let large = self.with(Kind::Xor, excess, SIGN);
             result = self.select(is_small, result, large);
@@ -157,17 +184,22 @@ impl Graph {
             return self.native(Float::FromInteger, format, &[[word, ZERO]], rounding);
         }
         let halves = [self.with(Kind::ShiftRight, x, 16), self.with(Kind::And, x, 0xffff)];
-        let [high, low] = halves.map(|half| self.native(Float::FromInteger, format, &[[half, ZERO]], Nearest));
+        let [high, low] =
+            halves.map(|half| self.native(Float::FromInteger, format, &[[half, ZERO]], Nearest));
         self.native(Float::MultiplyAdd, format, &[high, constant(format, 65536.0), low], rounding)
     }
 
     /// Arithmetic does not care which NaN it is given, and pairs need not be parted only to be joined again.
     pub(super) fn simplified_float(&mut self, kind: Kind, operands: [Value; 3]) -> Option<Value> {
         match (kind, self.node(operands[0]), self.node(operands[1])) {
-            (Kind::PairFirst | Kind::PairLast, Some((Kind::Lows, pairs)), Some((Kind::Highs, same))) if pairs == same => {
+            (Kind::PairFirst | Kind::PairLast, Some((Kind::Lows, pairs)), Some((Kind::Highs, same)))
+                if pairs == same =>
+            {
                 Some(pairs[usize::from(kind == Kind::PairLast)])
             }
-            (Kind::PairFirst | Kind::PairLast | Kind::Single(Float::FromInteger | Float::Widen, _), ..) => None,
+            (Kind::PairFirst | Kind::PairLast | Kind::Single(Float::FromInteger | Float::Widen, _), ..) => {
+                None
+            }
             (Kind::Double(Float::FromInteger | Float::Widen, _), ..) => None,
             (Kind::Double(..), ..) => {
                 let loosened = operands.map(|operand| match self.node(operand) {

@@ -96,7 +96,8 @@ impl Graph {
 
     pub fn add(&mut self, kind: Kind, mut operands: [Value; 3]) -> Value {
         use Kind::*;
-        let commutes = matches!(kind, Add | Multiply | MultiplyHigh | MultiplyHighSigned | And | Or | Xor | Equal);
+        let commutes =
+            matches!(kind, Add | Multiply | MultiplyHigh | MultiplyHighSigned | And | Or | Xor | Equal);
         if commutes && matches!(operands[0], Value::Constant(_)) {
             operands.swap(0, 1);
         }

@@ -32,8 +32,7 @@ impl Graph {
             UnaryOp::Not => return self.limbwise(Kind::Xor, a, &ones(width)),
             UnaryOp::Negate => return self.binary_limbs(BinaryOp::Subtract, &constant(0, width), a, width),
             UnaryOp::Reverse => {
-                let reversed: Wide =
-                    a.iter().rev().map(|&limb| self.reverse(limb)).collect();
+                let reversed: Wide = a.iter().rev().map(|&limb| self.reverse(limb)).collect();
                 return self.slice(&reversed, spare, width);
             }
             UnaryOp::CountOnes => a.iter().fold(ZERO, |sum, &limb| {
@@ -42,8 +41,7 @@ impl Graph {
             }),
             UnaryOp::LeadingZeros => {
                 let with_spare = a.iter().fold(ZERO, |below, &limb| {
-                    let (own, is_empty) =
-                        (self.leading_zeros(limb), self.binary(Kind::Equal, limb, ZERO));
+                    let (own, is_empty) = (self.leading_zeros(limb), self.binary(Kind::Equal, limb, ZERO));
                     let more = self.select(is_empty, below, ZERO);
                     self.binary(Kind::Add, own, more)
                 });
@@ -198,11 +196,14 @@ impl Graph {
     }
 
     fn count_ones(&mut self, word: Value) -> Value {
-        let bytes = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f)].into_iter().fold(word, |x, (places, low)| {
-            let shifted = self.with(Kind::ShiftRight, x, places);
-            let [upper, lower] = [shifted, x].map(|part| self.with(Kind::And, part, low));
-            self.binary(Kind::Add, upper, lower)
-        });
+        let bytes = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f)].into_iter().fold(
+            word,
+            |x, (places, low)| {
+                let shifted = self.with(Kind::ShiftRight, x, places);
+                let [upper, lower] = [shifted, x].map(|part| self.with(Kind::And, part, low));
+                self.binary(Kind::Add, upper, lower)
+            },
+        );
         let total = self.with(Kind::Multiply, bytes, 0x0101_0101);
         self.with(Kind::ShiftRight, total, 24)
     }
@@ -211,7 +212,8 @@ impl Graph {
         [1, 2, 4, 8, 16].into_iter().fold(word, |x, places: u32| {
             let low = u32::MAX / ((1 << places) + 1);
             let (shifted, lower) = (self.with(Kind::ShiftRight, x, places), self.with(Kind::And, x, low));
-            let (lowered, raised) = (self.with(Kind::And, shifted, low), self.with(Kind::ShiftLeft, lower, places));
+            let (lowered, raised) =
+                (self.with(Kind::And, shifted, low), self.with(Kind::ShiftLeft, lower, places));
             self.binary(Kind::Or, lowered, raised)
         })
     }
@@ -223,7 +225,8 @@ impl Graph {
         let single = self.unary(Kind::Single(Float::FromInteger, Rounding::Nearest), thinned);
         let exponent = self.with(Kind::ShiftRight, single, 23);
         let count = self.binary(Kind::Subtract, Value::Constant(127 + 31), exponent);
-        let (is_full, is_empty) = (self.binary(Kind::LessSigned, word, ZERO), self.binary(Kind::Equal, word, ZERO));
+        let (is_full, is_empty) =
+            (self.binary(Kind::LessSigned, word, ZERO), self.binary(Kind::Equal, word, ZERO));
         let count = self.select(is_full, ZERO, count);
         self.select(is_empty, Value::Constant(32), count)
     }

@@ -42,7 +42,8 @@ const fn recipes() -> [(usize, u8, u8); 256] {
                 op -= 1;
                 let table = apply(op, a, b);
                 if costs[table as usize] == u8::MAX {
-                    (recipes[table as usize], costs[table as usize], found[count]) = ((op, a, b), cost, table);
+                    (recipes[table as usize], costs[table as usize], found[count]) =
+                        ((op, a, b), cost, table);
                     count += 1;
                 }
             }
@@ -92,10 +93,14 @@ impl Graph {
         let kinds = if kind.is_on_bits() { &ON_BITS } else { &ON_WORDS };
         let op = kinds.iter().position(|&known| known == kind).expect("the kind is bitwise");
         let ways = [a, b].map(|value| match value {
-            Value::Computed(index) => [self.functions[index as usize].unwrap_or(Function::leaf(value)), Function::leaf(value)],
+            Value::Computed(index) => {
+                [self.functions[index as usize].unwrap_or(Function::leaf(value)), Function::leaf(value)]
+            }
             _ => [Function::leaf(value); 2],
         });
-        let mut joined = [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().filter_map(|(x, y)| Function::joined(op, ways[0][x], ways[1][y]));
+        let mut joined = [(0, 0), (0, 1), (1, 0), (1, 1)]
+            .into_iter()
+            .filter_map(|(x, y)| Function::joined(op, ways[0][x], ways[1][y]));
         let function = joined.next().expect("two leaves always fit");
         let built = self.build(kinds, function.leaves, function.table);
         if let Value::Computed(index) = built
@@ -111,7 +116,9 @@ impl Graph {
         match table {
             0 => none,
             0xff => all,
-            _ if let Some(place) = LEAVES.iter().position(|&leaf| leaf == table) => leaves[place].unwrap_or(none),
+            _ if let Some(place) = LEAVES.iter().position(|&leaf| leaf == table) => {
+                leaves[place].unwrap_or(none)
+            }
             _ => {
                 let (op, a, b) = RECIPES[usize::from(table)];
                 let mut operands = [self.build(kinds, leaves, a), self.build(kinds, leaves, b), ZERO];

@@ -33,7 +33,8 @@ pub fn lower(code: &Decoded, launch: &Launch) -> Program {
     lowering.preset_registers();
     let start = launch.start(isa).map(|behaviour| lowering.routine(behaviour, &[], 0));
     let called = launch.externs.iter().filter_map(|name| isa.externs.get_key_value(name));
-    let externs = called.map(|(name, behaviour)| (name.clone(), lowering.routine(behaviour, &[], 0))).collect();
+    let externs =
+        called.map(|(name, behaviour)| (name.clone(), lowering.routine(behaviour, &[], 0))).collect();
     let routine = |entry: &Entry| match &entry.instruction {
         Ok(instruction) => match code.codec.behaviour(instruction) {
             Ok(behaviour) => lowering.routine(behaviour, &instruction.fields, entry.offset),
@@ -137,7 +138,11 @@ impl Lowering<'_> {
                     // A register that has been written is read from a copy, made before any write.
                     let or = if matches!(source, Value::Bit(_)) { Kind::BitOr } else { Kind::Or };
                     let is_stale = written.contains(&source);
-                    let source = if is_stale { self.graph.verbatim((or, [source, source, graph::ZERO])) } else { source };
+                    let source = if is_stale {
+                        self.graph.verbatim((or, [source, source, graph::ZERO]))
+                    } else {
+                        source
+                    };
                     self.slot(source)
                 });
                 writes.push(Compute { kind, into: self.slot(register), from: [when, value, 0] });

@@ -28,7 +28,8 @@ pub struct Slots {
 impl Slots {
     pub fn new() -> Slots {
         let frame = Frame::new();
-        let role = |slot| if slot <= Frame::TRUE { Role::Constant } else { Role::Input { is_uniform: false } };
+        let role =
+            |slot| if slot <= Frame::TRUE { Role::Constant } else { Role::Input { is_uniform: false } };
         Slots {
             bit_roles: (0..frame.bits.len() as Slot).map(role).collect(),
             frame,
@@ -104,7 +105,8 @@ impl Slots {
                 pending.push(missing);
                 continue;
             }
-            let from = [0, 1, 2].map(|at| if at < kind.operands().len() { self.home(operands[at]) } else { 0 });
+            let from =
+                [0, 1, 2].map(|at| if at < kind.operands().len() { self.home(operands[at]) } else { 0 });
             let into = self.temporary(kind.gives_bit());
             self.emitted.push(Compute { kind, into, from });
             self.homes[index] = Some(into);
@@ -114,7 +116,11 @@ impl Slots {
     }
 
     fn unplaced(&self, value: Value) -> Option<usize> {
-        if let Value::Computed(index) = value { Some(index as usize).filter(|&at| self.homes[at].is_none()) } else { None }
+        if let Value::Computed(index) = value {
+            Some(index as usize).filter(|&at| self.homes[at].is_none())
+        } else {
+            None
+        }
     }
 
     fn home(&mut self, value: Value) -> Slot {

@@ -33,7 +33,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn register(&mut self, behaviour: &Behaviour, file: FileId, number: Term) -> Wide {
-        let number = behaviour.terms.as_constant(number).expect("a register's number depends on fields alone");
+        let number =
+            behaviour.terms.as_constant(number).expect("a register's number depends on fields alone");
         let slots = self.slots.register(self.isa, file, number as u64);
         if self.isa[file].width == 1 { Wide::from_iter([Value::Bit(slots[0])]) } else { words(slots) }
     }
@@ -108,13 +109,16 @@ impl Lowering<'_> {
             }
             Node::Float(op, format, arguments, rounding) => {
                 let known = terms.as_constant(rounding).map(Rounding::from_bits);
-                known.and_then(|rounding| self.native_float(op, format, arguments, rounding)).unwrap_or_else(|| {
-                    let operands = arguments.map(|argument| self.limb_slots(behaviour, argument));
-                    let (rounding, into) = (self.limb_slots(behaviour, rounding)[0], self.slots.temporaries(width));
-                    let result = words(&into);
-                    self.step(TRUE, Effect::Float { op, format, operands, rounding, into });
-                    result
-                })
+                known.and_then(|rounding| self.native_float(op, format, arguments, rounding)).unwrap_or_else(
+                    || {
+                        let operands = arguments.map(|argument| self.limb_slots(behaviour, argument));
+                        let (rounding, into) =
+                            (self.limb_slots(behaviour, rounding)[0], self.slots.temporaries(width));
+                        let result = words(&into);
+                        self.step(TRUE, Effect::Float { op, format, operands, rounding, into });
+                        result
+                    },
+                )
             }
             Node::Register(file, number) => self.register(behaviour, file, number),
             Node::Input(Input::Active) => one(self.graph.unary(Kind::Broadcast, Value::Bit(Frame::ACTIVE))),
@@ -132,7 +136,8 @@ impl Lowering<'_> {
                 source.iter().map(|&limb| self.graph.binary(Kind::Gather, limb, lane)).collect()
             }
             Node::Ballot(test) => {
-                let voters = self.graph.binary(Kind::BitAnd, self.values[test.index()][0], Value::Bit(Frame::ACTIVE));
+                let voters =
+                    self.graph.binary(Kind::BitAnd, self.values[test.index()][0], Value::Bit(Frame::ACTIVE));
                 one(self.graph.unary(Kind::Broadcast, voters))
             }
             Node::Outcome(effect) => {
@@ -144,7 +149,13 @@ impl Lowering<'_> {
         }
     }
 
-    fn native_float(&mut self, op: FloatOp, format: FloatFormat, operands: [Term; 3], rounding: Rounding) -> Option<Wide> {
+    fn native_float(
+        &mut self,
+        op: FloatOp,
+        format: FloatFormat,
+        operands: [Term; 3],
+        rounding: Rounding,
+    ) -> Option<Wide> {
         let words = |term: Term| [0, 1].map(|at| self.values[term.index()].get(at).copied().unwrap_or(ZERO));
         let result = self.graph.float(op, format, operands.map(words), rounding)?;
         Some(result.into_iter().take(limbs::count(op.result_width(format))).collect())

@@ -17,6 +17,7 @@ pub struct Context<'a>(&'a Native);
 #[allow(dead_code)]
 pub enum Left {
     Before(u32),
+    JumpedBack(u32),
     Split { at: u32, taken: u32, target: u32 },
     Fault { at: u32, kind: FaultKind, lane: usize },
 }

@@ -28,7 +28,9 @@ impl BarrierChecker {
             self.passers.entry((warp.number, pc)).or_insert(pair);
         }
         match self.passers.get(&(warp.number, pc)) {
-            Some(&[passer, waiter]) if running >> waiter.lane() & 1 == 1 && warp.control.live >> passer.lane() & 1 == 0 => {
+            Some(&[passer, waiter])
+                if running >> waiter.lane() & 1 == 1 && warp.control.live >> passer.lane() & 1 == 0 =>
+            {
                 Err(Finding::Divergence { culprit: waiter, other: passer })
             }
             _ => Ok(()),
@@ -46,7 +48,9 @@ impl BarrierChecker {
 
     /// A barrier with a count is meant to be met from several places, as by a producer and a consumer.
     pub(super) fn arrive(&mut self, warp: &Warp, arrival: Arrival) -> Result<(), Finding> {
-        self.passers.retain(|(number, _), [passer, _]| *number != warp.number || warp.control.live >> passer.lane() & 1 == 0);
+        self.passers.retain(|(number, _), [passer, _]| {
+            *number != warp.number || warp.control.live >> passer.lane() & 1 == 0
+        });
         if arrival.threads != 0 {
             return Ok(());
         }

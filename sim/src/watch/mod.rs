@@ -102,7 +102,8 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn start_block(&mut self, block: [u32; 3]) {
-        (self.block, self.focus) = (block, self.grid.options.watch.focus.filter(|focus| focus.block == block));
+        (self.block, self.focus) =
+            (block, self.grid.options.watch.focus.filter(|focus| focus.block == block));
         if let Some((races, barriers)) = &mut self.sanitizer {
             races.start_block();
             *barriers = BarrierChecker::default();
@@ -122,17 +123,28 @@ impl<'a> Watcher<'a> {
 
     pub fn before(&self, warp: &Warp, pc: u32) {
         let (index, Grid { code, program, .. }) = (pc as usize, self.grid);
-        if let Some((focus, running)) = self.focus_in(warp).filter(|(focus, _)| focus.dumps.contains(&index)) {
+        if let Some((focus, running)) = self.focus_in(warp).filter(|(focus, _)| focus.dumps.contains(&index))
+        {
             let registers = warp.registers(code.codec.isa(), program, |_, _| true);
             (focus.report)(Event::Reached { index, running, registers });
         }
     }
 
-    pub fn after(&mut self, warp: &Warp, pc: u32, active: u32, interpreter: &Interpreter) -> Result<(), Box<Halted>> {
+    pub fn after(
+        &mut self,
+        warp: &Warp,
+        pc: u32,
+        active: u32,
+        interpreter: &Interpreter,
+    ) -> Result<(), Box<Halted>> {
         let (index, Grid { code, program, .. }) = (pc as usize, self.grid);
         if let Some((focus, running)) = self.focus_in(warp).filter(|(focus, _)| focus.trace) {
-            let writes = || program.routines[index].finish.iter().filter(|op| op.kind.is_write() && active & running != 0);
-            let is_written = |is_bit, slots: &[u32]| writes().any(|op| (op.kind.gives_bit(), op.into) == (is_bit, slots[0]));
+            let writes = || {
+                program.routines[index].finish.iter().filter(|op| op.kind.is_write() && active & running != 0)
+            };
+            let is_written = |is_bit, slots: &[u32]| {
+                writes().any(|op| (op.kind.gives_bit(), op.into) == (is_bit, slots[0]))
+            };
             let written = warp.registers(code.codec.isa(), program, is_written);
             (focus.report)(Event::Ran { index, running, active: active & running, written });
         }
@@ -183,9 +195,13 @@ impl<'a> Watcher<'a> {
         let thread = |actor: Actor| self.grid.launch.thread_index(actor.warp(), actor.lane());
         let site = |actor: Actor| Site { index: actor.pc as usize, block: self.block, thread: thread(actor) };
         let (kind, culprit) = match finding {
-            Finding::Race { address, culprit, other } => (FaultKind::Race { address, other: site(other) }, culprit),
+            Finding::Race { address, culprit, other } => {
+                (FaultKind::Race { address, other: site(other) }, culprit)
+            }
             Finding::Uninitialized { address, culprit } => (FaultKind::Uninitialized { address }, culprit),
-            Finding::Divergence { culprit, other } => (FaultKind::BarrierDivergence { other: site(other) }, culprit),
+            Finding::Divergence { culprit, other } => {
+                (FaultKind::BarrierDivergence { other: site(other) }, culprit)
+            }
         };
         Box::new(Halted { warp: culprit.warp(), pc: culprit.pc, halt: Halt::Fault(kind, culprit.lane()) })
     }

@@ -21,7 +21,9 @@ pub fn count(counts: &mut Counts, active: u32, touches: &[Touched]) {
     for step in steps {
         let units = |space: Space, size: u64| {
             let own = touches.iter().filter(|touched| touched.step == step && touched.touch.space == space);
-            let spans = own.map(|Touched { touch, .. }| touch.address / size..=(touch.address + u64::from(touch.bytes) - 1) / size);
+            let spans = own.map(|Touched { touch, .. }| {
+                touch.address / size..=(touch.address + u64::from(touch.bytes) - 1) / size
+            });
             let mut units: Vec<u64> = spans.flatten().collect();
             units.sort_unstable();
             units.dedup();

@@ -54,7 +54,8 @@ fn join(clock: &mut Clock, other: &Clock) {
 
 impl RaceChecker {
     pub fn new(grid: &Grid) -> RaceChecker {
-        let takes_parameters = grid.code.codec.isa().launch.as_ref().is_some_and(|launch| launch.parameters.0 == Space::Shared);
+        let takes_parameters =
+            grid.code.codec.isa().launch.as_ref().is_some_and(|launch| launch.parameters.0 == Space::Shared);
         RaceChecker {
             words: vec![Word::default(); grid.launch.shared.len().div_ceil(4)],
             preset: if takes_parameters { grid.launch.shared.len() } else { 0 },
@@ -84,9 +85,17 @@ impl RaceChecker {
         let shared = || touches.iter().filter(|touched| touched.touch.space == Space::Shared);
         for (index, &Touched { touch, usage, step, value }) in shared().enumerate() {
             let (address, actor) = (touch.address, Actor::new(warp, touch.lane, pc));
-            let clashes = |other: &&Touched| (other.step, other.touch.address) == (step, address) && other.value != value;
-            if usage == Use::Write && let Some(other) = shared().take(index).find(clashes) {
-                return Err(Finding::Race { address, culprit: actor, other: Actor::new(warp, other.touch.lane, pc) });
+            let clashes = |other: &&Touched| {
+                (other.step, other.touch.address) == (step, address) && other.value != value
+            };
+            if usage == Use::Write
+                && let Some(other) = shared().take(index).find(clashes)
+            {
+                return Err(Finding::Race {
+                    address,
+                    culprit: actor,
+                    other: Actor::new(warp, other.touch.lane, pc),
+                });
             }
             let bytes = (((1u32 << touch.bytes.min(4)) - 1) << (address % 4)) as u8;
             for word in (address as usize / 4..).take(touch.bytes.div_ceil(4) as usize) {
@@ -114,7 +123,9 @@ impl RaceChecker {
             match (old.usage, new.usage) {
                 (Use::Read, Use::Read) | (Use::Atomic, Use::Atomic) => {}
                 (Use::Atomic, Use::Read) => _ = self.suspects.insert((warp, index), [culprit, old.actor]),
-                (Use::Read, Use::Atomic) => _ = self.suspects.insert((old.actor.warp(), index), [culprit, old.actor]),
+                (Use::Read, Use::Atomic) => {
+                    _ = self.suspects.insert((old.actor.warp(), index), [culprit, old.actor])
+                }
                 _ => return Err(Finding::Race { address, culprit, other: old.actor }),
             }
         }
@@ -143,8 +154,14 @@ impl RaceChecker {
     /// A warp that has halted can no longer follow a plain read with an atomic.
     fn halt(&mut self, warp: usize) -> Result<(), Finding> {
         self.halted |= 1 << warp;
-        let due = self.suspects.iter().filter(|((reader, _), _)| self.halted >> reader & 1 == 1).min_by_key(|(key, _)| **key);
-        due.map_or(Ok(()), |(&(_, word), &[culprit, other])| Err(Finding::Race { address: 4 * word as u64, culprit, other }))
+        let due = self
+            .suspects
+            .iter()
+            .filter(|((reader, _), _)| self.halted >> reader & 1 == 1)
+            .min_by_key(|(key, _)| **key);
+        due.map_or(Ok(()), |(&(_, word), &[culprit, other])| {
+            Err(Finding::Race { address: 4 * word as u64, culprit, other })
+        })
     }
 
     pub(super) fn open(&mut self, barrier: Barrier) {
