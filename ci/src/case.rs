@@ -55,6 +55,8 @@ impl Case {
             }
         }
         let memory = words.memory();
+        launch.windows = isa.launch.as_ref().map_or(Vec::new(), |convention| convention.windows.clone());
+        launch.heap = 16..MEMORY_BYTES as u64;
         (launch.shared, launch.local_bytes) = (words.memory(), MEMORY_BYTES as u32);
         launch.constants = (0..BANKS - 1)
             .map(|bank| (bank, if bank < 2 { words.memory() } else { memory.clone() }))

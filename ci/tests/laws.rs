@@ -1,7 +1,7 @@
 //! Algebraic laws of the primitives, and both software floats against the host's own arithmetic.
 
 use quickcheck::{Gen, QuickCheck, Testable};
-use sassure_lang::ir::{BinaryOp, Builder, FloatFormat, FloatOp, Rounding, UnaryOp, mask};
+use sassure_lang::ir::{BinaryOp, Builder, FloatFormat, FloatOp, Integer, Rounding, UnaryOp, mask};
 use sassure_semantics::float;
 use sassure_sim::softfloat;
 
@@ -91,7 +91,11 @@ fn the_two_software_floats_agree() {
                 (FloatFormat::ALL[usize::from(choice.0 % 4)], Rounding::from_bits(choice.1.into()));
             let operands = [a, b, c].map(|operand| shaped(format, choice.2 % 5, operand));
             let convert = FloatOp::ConvertTo(FloatFormat::ALL[usize::from(choice.3 % 4)]);
-            [FloatOp::Add, FloatOp::Multiply, FloatOp::MultiplyAdd, convert].into_iter().all(|op| {
+            let integer =
+                Integer { bits: [8, 16, 32, 64][usize::from(choice.3 / 4 % 4)], is_signed: choice.3 >= 128 };
+            let others = [convert, FloatOp::ToInteger(integer), FloatOp::FromInteger(integer)];
+            FloatOp::PLAIN.into_iter().chain(others).all(|op| {
+                let operands = operands.map(|bits| bits & mask(op.operand_width(format)) as u64);
                 float::apply(op, format, operands.map(u128::from), rounding)
                     == softfloat::apply(op, format, operands, rounding).into()
             })
@@ -103,7 +107,7 @@ fn the_two_software_floats_agree() {
 fn rounding_to_nearest_is_the_hosts() {
     holds(
         (|shape: u8, a, b, c| {
-            let format = FloatFormat::F64;
+            let (format, long) = (FloatFormat::F64, Integer { bits: 64, is_signed: true });
             let operands = [a, b, c].map(|operand| shaped(format, shape % 5, operand));
             let [x, y, z] = operands.map(f64::from_bits);
             let ours = |op| float::apply(op, format, operands.map(u128::from), Rounding::Nearest) as u64;
@@ -113,6 +117,12 @@ fn rounding_to_nearest_is_the_hosts() {
             same(ours(FloatOp::Add), x + y)
                 && same(ours(FloatOp::Multiply), x * y)
                 && same(ours(FloatOp::MultiplyAdd), x.mul_add(y, z))
+                && same(ours(FloatOp::Divide), x / y)
+                && same(ours(FloatOp::SquareRoot), x.sqrt())
+                && same(ours(FloatOp::Round), x.round_ties_even())
+                && [ours(FloatOp::Less), ours(FloatOp::Equal)] == [x < y, x == y].map(u64::from)
+                && ours(FloatOp::ToInteger(long)) == x.round_ties_even() as i64 as u64
+                && same(ours(FloatOp::FromInteger(long)), operands[0] as i64 as f64)
                 && (x.is_nan() || ours(FloatOp::ConvertTo(FloatFormat::F32)) == (x as f32).to_bits().into())
         }) as fn(u8, Operand, Operand, Operand) -> bool,
     );

@@ -63,6 +63,9 @@ pub fn bind(
         bound.global.insert_padded(HEAP.start, &[], HEAP.end - HEAP.start);
         launch.heap = HEAP;
     }
+    let fixed = launch.shared.len().max(kernel.shared_bytes as usize);
+    let dynamic = launch.dynamic_shared as usize;
+    launch.shared.resize(if dynamic == 0 { fixed } else { fixed.next_multiple_of(16) + dynamic }, 0);
     let mut bank = Vec::new();
     match &isa.launch {
         Some(convention) => {
@@ -86,9 +89,6 @@ pub fn bind(
         }
     }
     launch.constants.insert(0, bank);
-    let fixed = launch.shared.len().max(kernel.shared_bytes as usize);
-    let dynamic = launch.dynamic_shared as usize;
-    launch.shared.resize(if dynamic == 0 { fixed } else { fixed.next_multiple_of(16) + dynamic }, 0);
     Ok(bound)
 }
 

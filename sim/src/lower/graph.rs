@@ -75,10 +75,6 @@ impl Graph {
         self.binary(Kind::BitOr, set, clear)
     }
 
-    pub fn not(&mut self, bit: Value) -> Value {
-        self.binary(Kind::BitXor, bit, TRUE)
-    }
-
     /// What the bit is the inverse of, if it is plainly that.
     pub fn inverse_of(&self, bit: Value) -> Option<Value> {
         if let Some((Kind::BitXor, [inner, TRUE, _])) = self.node(bit) { Some(inner) } else { None }

@@ -101,7 +101,9 @@ impl Emitter {
         }
         let index = self.groups.len() as i32;
         self.cold.push(Box::new(move |this| {
-            x86!(this; =>slow; vmovmskps rax, Ry(mask); test eax, eax; jz =>done; mov [context + field!(mask)], eax);
+            x86!(this; =>slow);
+            this.signs_to_eax(mask);
+            x86!(this; test eax, eax; jz =>done; mov [context + field!(mask)], eax);
             vector!(this, vmovdqa, other; high);
             x86!(this
                 ; vmovdqa [context + field!(base)], Ry(low)
@@ -152,7 +154,8 @@ impl Emitter {
         for (distance, cell) in group.each_word() {
             x86!(self; vpbroadcastd Ry(word), [r11 + Rq(OFFSETS[0]) + distance]);
             for (lane, offset) in OFFSETS.into_iter().enumerate().skip(1) {
-                x86!(self; vpbroadcastd Ry(part), [r11 + Rq(offset) + distance]; vpblendd Ry(word), Ry(word), Ry(part), (1u8 << lane) as i8);
+                x86!(self; vpbroadcastd Ry(part), [r11 + Rq(offset) + distance]);
+                self.take_lanes(word, part, 1 << lane);
             }
             self.deliver(group, word, cell);
         }
@@ -198,14 +201,13 @@ impl Emitter {
             for (pairs, lanes) in [(first, [0, 1, 4, 5]), (last, [2, 3, 6, 7])] {
                 x86!(self; vpbroadcastq Ry(pairs), [r11 + Rq(OFFSETS[lanes[0]]) + distance]);
                 for (place, lane) in lanes.into_iter().enumerate().skip(1) {
-                    x86!(self
-                        ; vpbroadcastq Ry(part), [r11 + Rq(OFFSETS[lane]) + distance]
-                        ; vpblendd Ry(pairs), Ry(pairs), Ry(part), (3u8 << (2 * place)) as i8
-                    );
+                    x86!(self; vpbroadcastq Ry(part), [r11 + Rq(OFFSETS[lane]) + distance]);
+                    self.take_lanes(pairs, part, 3 << (2 * place));
                 }
             }
-            for (cell, words) in [(cells, 0x88u8), (cells + CELL, 0xdd)] {
-                x86!(self; vshufps Ry(part), Ry(first), Ry(last), words as i8; vmovdqa [context + cell], Ry(part));
+            for (cell, takes_high) in [(cells, false), (cells + CELL, true)] {
+                self.words_of_pairs(part, [first, last], takes_high);
+                x86!(self; vmovdqa [context + cell], Ry(part));
             }
             return;
         }
@@ -311,8 +313,9 @@ impl Emitter {
     fn fetch_add(&mut self, group: &Group, checked: &Checked, is_fetched: bool) {
         let cells = group.members[0].cells;
         if group.is_exposed() {
+            self.signs_to_eax(checked.mask);
             return x86!(self
-                ; vmovmskps rdx, Ry(checked.mask)
+                ; mov edx, eax
                 ; vmovdqa [context + field!(base)], Ry(checked.offsets)
                 ; next:
                 ; tzcnt esi, edx

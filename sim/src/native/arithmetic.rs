@@ -18,6 +18,11 @@ impl Emitter {
             (Kind::Double(op, rounding), ..) => self.double(op, rounding, operands),
             (Kind::MultiplyHigh | Kind::MultiplyHighSigned, ..) => self.multiply_high(kind, a, b),
             (Kind::Gather, Value::Cell(snapshot), _) => self.gather(snapshot, b),
+            (Kind::Lows | Kind::Highs, ..) => {
+                let (x, y, to) = (self.register(a), self.register(b), self.spare());
+                self.words_of_pairs(to, [x, y], kind == Kind::Highs);
+                to
+            }
             (Kind::Less, ..) => self.less(a, b),
             (Kind::Select, ..) => {
                 let (test, set, clear, to) =
@@ -59,8 +64,6 @@ impl Emitter {
             Kind::ShiftRightSigned => vector!(self, vpsravd, to, x; y),
             Kind::PairFirst => vector!(self, vpunpckldq, to, x; y),
             Kind::PairLast => vector!(self, vpunpckhdq, to, x; y),
-            Kind::Lows => vector!(self, vshufps, to, x; y; 0x88u8 as i8),
-            Kind::Highs => vector!(self, vshufps, to, x; y; 0xddu8 as i8),
             Kind::Equal => vector!(self, vpcmpeqd, to, x; y),
             Kind::LessSigned => vector!(self, vpcmpgtd, to, x; y),
             Kind::SingleEqual => vector!(self, vcmpeqps, to, x; y),
@@ -96,7 +99,8 @@ impl Emitter {
         } else {
             x86!(self; vpmuldq Ry(odd), Ry(odd), Ry(even); vpmuldq Ry(even), Ry(x), Ry(y));
         }
-        x86!(self; vmovshdup Ry(even), Ry(even); vpblendd Ry(even), Ry(even), Ry(odd), 0xaau8 as i8);
+        x86!(self; vmovshdup Ry(even), Ry(even));
+        self.take_lanes(even, odd, 0xaa);
         even
     }
 
@@ -173,7 +177,10 @@ impl Emitter {
         match op {
             Float::Add => vector!(self, vaddpd, to, x; y),
             Float::Multiply => vector!(self, vmulpd, to, x; y),
-            Float::MultiplyAdd => vector!(self, vfmadd231pd, to, x; y),
+            Float::MultiplyAdd => {
+                let y = self.register(operands[1]);
+                self.add_product_of_doubles(to, [x, y]);
+            }
             Float::Divide => vector!(self, vdivpd, to, x; y),
             Float::Less => vector!(self, vcmpltpd, to, x; y),
             Float::Equal => vector!(self, vcmpeqpd, to, x; y),

@@ -189,7 +189,8 @@ impl Emitter {
                 }
                 Op::Collect(cell, bit) => {
                     let bit = self.register(bit);
-                    x86!(self; vmovmskps rax, Ry(bit); shlx eax, eax, first_lane; or [context + cell], eax);
+                    self.signs_to_eax(bit);
+                    x86!(self; shlx eax, eax, first_lane; or [context + cell], eax);
                 }
             }
             self.registers.finish(op);

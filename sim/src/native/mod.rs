@@ -39,6 +39,7 @@ mod arithmetic;
 mod body;
 mod context;
 mod flow;
+mod mended;
 mod plan;
 mod registers;
 mod segment;
