@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use bytemuck::NoUninit;
 use sassure_program::Decoded;
 use sassure_semantics::{Argument, Report, bind};
 
+use crate::internal::tracing::{Recorder, Request};
 use crate::{Error, Kernel, Outcome, error};
 
 /// One run of a [`Kernel`], being set up. Give it an argument for each parameter, in order.
@@ -22,7 +25,10 @@ pub struct Launch {
     symbols: Vec<(String, Vec<u8>)>,
     threads: NonZero<usize>,
     sanitizes: bool,
+    profiles: bool,
     uses_reference: bool,
+    follows: Option<Request>,
+    progress: Option<Arc<AtomicU64>>,
 }
 
 impl Launch {
@@ -34,7 +40,10 @@ impl Launch {
             symbols: Vec::new(),
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             sanitizes: false,
+            profiles: false,
             uses_reference: false,
+            follows: None,
+            progress: None,
         }
     }
 
@@ -107,6 +116,25 @@ impl Launch {
         self
     }
 
+    /// Whether to count what each instruction does, for [`Outcome::profile`].
+    pub fn profile(mut self, is_on: bool) -> Launch {
+        self.profiles = is_on;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn follow(mut self, request: Option<Request>) -> Launch {
+        self.follows = request;
+        self
+    }
+
+    /// Counts the blocks that have ended.
+    #[doc(hidden)]
+    pub fn progress(mut self, blocks: Arc<AtomicU64>) -> Launch {
+        self.progress = Some(blocks);
+        self
+    }
+
     #[doc(hidden)]
     pub fn reference(mut self, is_on: bool) -> Launch {
         self.uses_reference = is_on;
@@ -120,13 +148,25 @@ impl Launch {
         drop(symbols);
         let start = Instant::now();
         let code = Decoded::new(&kernel.codec, &kernel.code().code).map_err(error)?;
-        let options = sassure_sim::Options { threads: self.threads, ..Default::default() };
+        let follows = self.follows.as_ref().filter(|_| kernel.code().obstacle.is_none());
+        let recorder =
+            follows.map(|request| Recorder::new(request, &code, &bound.launch)).transpose().map_err(error)?;
+        let record = |event| recorder.as_ref().expect("only a focus reports").record(event);
+        let watch = sassure_sim::Watch {
+            sanitize: self.sanitizes,
+            profile: self.profiles,
+            focus: recorder.as_ref().map(|recorder| recorder.focus(&record)),
+            progress: self.progress.as_deref(),
+        };
+        let options = sassure_sim::Options { threads: self.threads, watch, ..Default::default() };
         let report = match kernel.code().obstacle {
             Some(_) => Report::default(),
             None if self.uses_reference => sassure_semantics::run(&code, &bound.launch, &bound.global),
             None => sassure_sim::run(&code, &bound.launch, &bound.global, options),
         };
-        Ok(Outcome::new(&kernel, &code, bound, report, start.elapsed()))
+        let mut outcome = Outcome::new(&kernel, &code, bound, report, start.elapsed());
+        outcome.trace = recorder.map(|recorder| recorder.finish(kernel.code())).unwrap_or_default();
+        Ok(outcome)
     }
 }
 

@@ -17,6 +17,7 @@ pub mod internal;
 mod kernel;
 mod launch;
 mod outcome;
+mod profile;
 mod site;
 
 use std::fmt;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use kernel::Kernel;
 pub use launch::Launch;
 pub use outcome::{Fault, Outcome, Statistics, Unsupported};
+pub use profile::Profiled;
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Request};
 use sassure_program::{Code, listing};

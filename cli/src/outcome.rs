@@ -8,7 +8,8 @@ use sassure_program::Decoded;
 use sassure_semantics::{Bound, FaultKind, Host, Report, Stop};
 
 use crate::internal::Bytes;
-use crate::{Error, Kernel, Site, error};
+use crate::internal::tracing::Trace;
+use crate::{Error, Kernel, Profiled, Site, error, profile};
 
 /// How a launch ended, and the memory that it left.
 #[must_use = "the kernel may have faulted"]
@@ -20,6 +21,9 @@ pub struct Outcome {
     statistics: Statistics,
     output: Vec<u8>,
     is_output_cut: bool,
+    profile: Vec<Profiled>,
+    #[doc(hidden)]
+    pub trace: Trace,
 }
 
 /// A mistake of the kernel's.
@@ -95,7 +99,18 @@ impl Outcome {
         };
         let (is_output_cut, mut output) = (report.output.len() >= Report::OUTPUT_LIMIT, report.output);
         output.truncate(Report::OUTPUT_LIMIT);
-        Outcome { kernel: kernel.clone(), bound, fault, unsupported, statistics, output, is_output_cut }
+        let (profile, trace) = (profile::rows(kernel.code(), code, &report.profile), Trace::default());
+        Outcome {
+            kernel: kernel.clone(),
+            bound,
+            fault,
+            unsupported,
+            statistics,
+            output,
+            is_output_cut,
+            profile,
+            trace,
+        }
     }
 
     /// An error, which says why, unless every thread ran to its end.
@@ -117,6 +132,11 @@ impl Outcome {
 
     pub fn statistics(&self) -> Statistics {
         self.statistics
+    }
+
+    /// The instructions that ran, in order of offset, if the launch [asked](crate::Launch::profile).
+    pub fn profile(&self) -> &[Profiled] {
+        &self.profile
     }
 
     /// What the kernel printed, block by block, up to 16 MiB.

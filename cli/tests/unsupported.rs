@@ -33,12 +33,17 @@ fn the_page_lists_what_the_spec_cannot_run() {
     for (name, indices) in lacking {
         groups.entry(indices).or_default().push(format!("`{name}`"));
     }
-    let row = |(indices, names): (Vec<usize>, Vec<String>)| format!("| {} | {} |\n", spans(&isas, &indices), names.join(" "));
+    let row = |(indices, names): (Vec<usize>, Vec<String>)| {
+        format!("| {} | {} |\n", spans(&isas, &indices), names.join(" "))
+    };
     let page = INTRODUCTION.to_owned() + &groups.into_iter().map(row).collect::<String>();
     if std::env::var_os("SASSURE_BLESS").is_some() {
         std::fs::write(PAGE, &page).unwrap();
     }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == page, "{PAGE} is out of date; run this test with SASSURE_BLESS=1");
+    assert!(
+        std::fs::read_to_string(PAGE).unwrap() == page,
+        "{PAGE} is out of date; run this test with SASSURE_BLESS=1"
+    );
 }
 
 fn can_run(form: &Form) -> bool {

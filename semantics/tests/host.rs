@@ -51,7 +51,22 @@ fn printf_formats_as_the_c_library_does() {
     }
     let integers = [0, 1, 8, 0x80, 0x1_8000, 0x8000_0000, 0x1234_5678_9abc, 1 << 63, u64::MAX];
     // C leaves open how `%a` spells a subnormal number, and what a sign flag does to `%p`.
-    let floats = [0.0, -0.0, 0.5, 1.5, 2.5, -0.1, 9.9996, 123456.789, 99999.95, 1e-5, 1e15, 1e300, f64::MIN_POSITIVE, f64::MAX];
+    let floats = [
+        0.0,
+        -0.0,
+        0.5,
+        1.5,
+        2.5,
+        -0.1,
+        9.9996,
+        123456.789,
+        99999.95,
+        1e-5,
+        1e15,
+        1e300,
+        f64::MIN_POSITIVE,
+        f64::MAX,
+    ];
     for flags in ["", "-", "+", " ", "#", "0", "-0", "+0", "+ ", "#0", "#-"] {
         for star in [(0i32, -1i32), (12, -1), (-12, 3), (1, 0), (25, 1), (9, 18)] {
             let format = |conversion: &str| format!("<%{flags}*.*{conversion}>");
@@ -86,7 +101,10 @@ fn printf_keeps_to_what_cuda_documents() {
         printf(format, arguments).map(|(text, count)| (String::from_utf8(text).unwrap(), count))
     };
     assert_eq!(text("100%% %y %", &[]), Ok(("100% %y %".into(), 0)));
-    assert_eq!(text("%03d|%-6.2f|%c", &[(4, 7), (8, 1.5f64.to_bits()), (4, 65)]), Ok(("007|1.50  |A".into(), 3)));
+    assert_eq!(
+        text("%03d|%-6.2f|%c", &[(4, 7), (8, 1.5f64.to_bits()), (4, 65)]),
+        Ok(("007|1.50  |A".into(), 3))
+    );
     assert_eq!(text(&"%d".repeat(33), &[(4, 1); 33]), Ok(("1".repeat(32) + "%d", 32)));
     assert!(matches!(text("%s", &[(8, 0x9000)]), Err(FaultKind::OutOfBounds { address: 0x9000, .. })));
     let (flood, _) = printf(&"%99999999999d".repeat(32), &[(4, 1); 32]).unwrap();

@@ -4,6 +4,7 @@ mod bytes;
 pub mod files;
 pub mod input;
 pub mod isas;
+pub mod tracing;
 
 pub use bytes::Bytes;
 use sassure_lang::Diagnostics;

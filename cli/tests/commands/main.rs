@@ -4,6 +4,7 @@ mod codec;
 mod conform;
 mod containers;
 mod editing;
+mod insight;
 mod linking;
 mod manual;
 mod notations;

@@ -9,6 +9,7 @@ pub const EXIT_INSTR_OFFSETS: u8 = 0x1c;
 pub const COOP_GROUP_INSTR_OFFSETS: u8 = 0x28;
 pub const REGCOUNT: u8 = 0x2f;
 pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
+pub const RESERVED_SMEM_USED: u8 = 0x41;
 pub const ANNOTATIONS: u8 = 0x55;
 
 const WITH_PAYLOAD: u8 = 4;

@@ -14,7 +14,7 @@ use object::read::elf::{SectionHeader, Sym};
 use relocation::{Relocation, Target};
 
 use super::elf::{Elf, damaged};
-use super::{bank_of, home_of, is_variable, parameters};
+use super::{bank_of, home_of, info, is_variable, parameters};
 use crate::{BANK_BYTES, Code, Extent, Kernel, Module, SourceLine, Variable};
 
 /// In a symbol's `st_other`.
@@ -70,6 +70,7 @@ pub fn link(cubin: &[u8], kernel: &str) -> Result<Module, String> {
     linker.place_constants(&functions)?;
     linker.place_globals()?;
     linker.place_shared(&functions);
+    linker.reserve_shared(&functions)?;
     linker.kernel.local_bytes = stack::size(elf, &functions)?;
     linker.fill(&functions)?;
     linker.kernel.lines = linker.lines().unwrap_or_default();
@@ -246,6 +247,22 @@ impl Linker<'_> {
         }
         let has_reserved = self.elf.architecture() >= FIRST_WITH_RESERVED_SHARED && !used.is_empty();
         self.kernel.shared_bytes = end + if has_reserved { RESERVED_SHARED_BYTES } else { 0 };
+    }
+
+    /// Library code may use the reserved bytes in a kernel that has no shared variable.
+    fn reserve_shared(&mut self, functions: &[usize]) -> Result<(), String> {
+        let is_linked = |owner: u32| functions.contains(&(owner as usize));
+        for section in self.elf.sections.iter().filter(|section| section.name.starts_with(".nv.info.")) {
+            if self.elf.architecture() >= FIRST_WITH_RESERVED_SHARED
+                && is_linked(section.header.sh_info(Le))
+                && info::read(&section.data)?
+                    .iter()
+                    .any(|record| record.attribute() == info::RESERVED_SMEM_USED)
+            {
+                self.kernel.shared_bytes = self.kernel.shared_bytes.max(RESERVED_SHARED_BYTES);
+            }
+        }
+        Ok(())
     }
 
     /// Puts the relocated bytes of each section in their place.

@@ -74,10 +74,18 @@ pub fn integer<T: TryFrom<i128>>(text: &str) -> Option<T> {
 }
 
 pub fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
+    triple(text, 1)
+}
+
+pub fn coordinates(text: &str) -> Result<[u32; 3], &'static str> {
+    triple(text, 0)
+}
+
+fn triple(text: &str, default: u32) -> Result<[u32; 3], &'static str> {
     let given: Option<Vec<u32>> = text.split(',').map(|size| size.trim().parse().ok()).collect();
     let given =
         given.filter(|given| given.len() <= 3).ok_or("expected one to three numbers, such as 16,16")?;
-    Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(1)))
+    Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(default)))
 }
 
 pub fn named_file<Name: FromStr>(text: &str) -> Result<(Name, PathBuf), &'static str> {

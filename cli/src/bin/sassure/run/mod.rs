@@ -1,13 +1,18 @@
 //! `run`
 
 mod arguments;
+mod profile;
+mod progress;
 mod report;
+mod trace;
 
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use arguments::{Given, dimensions, named_file};
+use sassure::internal::tracing::Trace;
 use sassure::{Kernel, Launch};
+use trace::Following;
 
 use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status, bad, note};
@@ -51,8 +56,13 @@ pub struct Run {
     #[arg(long)]
     reference: bool,
     /// Also look for races, reads of unwritten shared memory and divergent barriers
-    #[arg(long)]
+    #[arg(long, conflicts_with = "reference")]
     sanitize: bool,
+    /// Show each instruction's runs, active lanes, memory sectors and bank conflicts
+    #[arg(long, conflicts_with = "reference")]
+    profile: bool,
+    #[command(flatten)]
+    following: Following,
 }
 
 impl Run {
@@ -60,11 +70,21 @@ impl Run {
         let kernel = Kernel::read(&self.input, &context.isas, self.input.bytes()?)?;
         kernel.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
         self.check_saves(&kernel, context.json)?;
-        let outcome = self.launch(&kernel)?.run()?;
+        let blocks = self.grid.iter().fold(1u64, |product, &size| product.saturating_mul(size.into()));
+        let launch = self.launch(&kernel)?;
+        let outcome = if self.reference { launch.run() } else { progress::run(launch, blocks) }?;
 
         if !context.json {
             report::write_output(context.out, &outcome)?;
+            trace::write(context.out, &outcome.trace)?;
+            if self.profile {
+                profile::write(context.out, outcome.profile())?;
+            }
             context.out.flush()?;
+        }
+        if outcome.trace.is_cut {
+            let (steps, dumps) = (Trace::MOST_STEPS, Trace::MOST_DUMPS);
+            note(format_args!("warning: only the first {steps} instructions and {dumps} dumps are shown"));
         }
         if outcome.is_output_cut() {
             note(format_args!(
@@ -88,7 +108,12 @@ impl Run {
             Status::Holds
         };
         if context.json {
-            writeln!(context.out, "{}", report::json(&outcome))?;
+            let mut report = report::json(&outcome);
+            self.following.add_json(&mut report, &outcome.trace);
+            if self.profile {
+                report["profile"] = profile::json(outcome.profile());
+            }
+            writeln!(context.out, "{report}")?;
         } else if status == Status::Holds {
             report::write_summary(context.out, &outcome)?;
         }
@@ -125,6 +150,8 @@ impl Run {
             .max_steps(self.max_steps)
             .host_threads(self.threads.unwrap_or_else(all_cores).get())
             .sanitize(self.sanitize)
+            .profile(self.profile)
+            .follow(self.following.request())
             .reference(self.reference);
         for given in &self.arguments {
             launch = launch.argument(given.load()?);

@@ -53,6 +53,12 @@ pub fn with_instruction(mut object: Value, instruction: &Instruction) -> Value {
     object
 }
 
+/// Such as `blur.cu:12`.
+pub fn short_source(instruction: &Instruction) -> Option<String> {
+    let SourceLine { file, line, .. } = instruction.source.first()?;
+    Some(format!("{}:{line}", file.rsplit(['/', '\\']).next()?))
+}
+
 /// What the kernel printed, in whole lines.
 pub fn write_output(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     out.write_all(outcome.output())?;
