@@ -54,3 +54,18 @@ fn a_fatbin_needs_its_isa_named() {
     );
     assert!(Kernel::load_for("tests/kernels/lz4.fatbin", "scale", "sm_75").is_ok());
 }
+
+#[test]
+fn linking_a_damaged_cubin_does_not_panic() {
+    let cubins = ["lineinfo", "debug", "rdc"].map(|build| std::fs::read(format!("tests/kernels/linked_{build}.cubin")).unwrap());
+    let mut linked = 0;
+    for (seed, mut cubin) in (0..6000).zip(cubins.into_iter().cycle()) {
+        for &[a, b, c, byte] in sassure_ci::seeded_bytes(seed, 4 + seed as usize % 40 * 4).as_chunks().0 {
+            let at = u32::from_le_bytes([a, b, c, 0]) as usize % cubin.len();
+            cubin[at] = [byte, 0xff][seed as usize % 2];
+        }
+        let kernel = ["variables", "sharing", "pointers", "heap", "_Z5greetif"][seed as usize % 5];
+        linked += usize::from(sassure_program::cubin::link(&cubin, kernel).is_ok());
+    }
+    assert!((1000..6000).contains(&linked), "{linked}");
+}
