@@ -57,7 +57,8 @@ fn a_fatbin_needs_its_isa_named() {
 
 #[test]
 fn linking_a_damaged_cubin_does_not_panic() {
-    let cubins = ["lineinfo", "debug", "rdc"].map(|build| std::fs::read(format!("tests/kernels/linked_{build}.cubin")).unwrap());
+    let cubins = ["lineinfo", "debug", "rdc"]
+        .map(|build| std::fs::read(format!("tests/kernels/linked_{build}.cubin")).unwrap());
     let mut linked = 0;
     for (seed, mut cubin) in (0..6000).zip(cubins.into_iter().cycle()) {
         for &[a, b, c, byte] in sassure_ci::seeded_bytes(seed, 4 + seed as usize % 40 * 4).as_chunks().0 {

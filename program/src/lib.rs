@@ -83,6 +83,8 @@ pub struct Kernel {
     /// Offsets count from the first parameter.
     pub parameters: Vec<Extent>,
     pub shared_bytes: u64,
+    /// Shared memory for library code, which comes after the dynamic part.
+    pub trailing_shared_bytes: u64,
     pub local_bytes: u64,
     /// Banks that only this kernel sees.
     pub constants: Banks,

@@ -64,8 +64,10 @@ pub fn bind(
         launch.heap = HEAP;
     }
     let fixed = launch.shared.len().max(kernel.shared_bytes as usize);
-    let dynamic = launch.dynamic_shared as usize;
-    launch.shared.resize(if dynamic == 0 { fixed } else { fixed.next_multiple_of(16) + dynamic }, 0);
+    let parts = [launch.dynamic_shared as usize, kernel.trailing_shared_bytes as usize];
+    let size =
+        parts.iter().filter(|&&size| size != 0).fold(fixed, |end, size| end.next_multiple_of(16) + size);
+    launch.shared.resize(size, 0);
     let mut bank = Vec::new();
     match &isa.launch {
         Some(convention) => {

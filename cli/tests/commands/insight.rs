@@ -87,7 +87,7 @@ fn a_trace_shows_what_one_thread_wrote() {
 
 #[test]
 fn a_dump_shows_a_warps_registers_before_the_instruction() {
-    let (desk, launch) = (desk(), launch(4, "--block 35 --dump 0x10 --dump 0x20 --watch-warp 1"));
+    let (desk, launch) = (desk(), launch(4, "--block 35 --dump 0x10 --dump 0020 --watch-warp 1"));
     let dumps = &desk.json(&launch, 0)[0]["dumps"];
     let found = [0, 1].map(|dump| &dumps[dump]["registers"]["R1"]);
     assert_eq!(json!(found), json!([["0x0", "0x0", "0x0"], ["0x80", "0x84", "0x88"]]));

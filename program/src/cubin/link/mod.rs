@@ -20,8 +20,8 @@ use crate::{BANK_BYTES, Code, Extent, Kernel, Module, SourceLine, Variable};
 /// In a symbol's `st_other`.
 const IS_KERNEL: u8 = 0x10;
 const IS_SHARED: u8 = 0x40;
-/// From this architecture on, shared memory starts with bytes that the system reserves. The code steps over them itself.
-const FIRST_WITH_RESERVED_SHARED: u32 = 90;
+/// From this architecture on, the shared memory that the system reserves comes first, and the code steps over it.
+const FIRST_WITH_LEADING_RESERVE: u32 = 90;
 const RESERVED_SHARED_BYTES: u64 = 0x400;
 const MAX_GLOBAL_BYTES: u64 = 4 << 30;
 
@@ -70,7 +70,7 @@ pub fn link(cubin: &[u8], kernel: &str) -> Result<Module, String> {
     linker.place_constants(&functions)?;
     linker.place_globals()?;
     linker.place_shared(&functions);
-    linker.reserve_shared(&functions)?;
+    linker.reserve_shared()?;
     linker.kernel.local_bytes = stack::size(elf, &functions)?;
     linker.fill(&functions)?;
     linker.kernel.lines = linker.lines().unwrap_or_default();
@@ -245,22 +245,24 @@ impl Linker<'_> {
             end = end.next_multiple_of(widest.max(16));
             self.shared.extend(dynamic.iter().map(|&index| (index, end)));
         }
-        let has_reserved = self.elf.architecture() >= FIRST_WITH_RESERVED_SHARED && !used.is_empty();
+        let has_reserved = self.elf.architecture() >= FIRST_WITH_LEADING_RESERVE && !used.is_empty();
         self.kernel.shared_bytes = end + if has_reserved { RESERVED_SHARED_BYTES } else { 0 };
     }
 
-    /// Library code may use the reserved bytes in a kernel that has no shared variable.
-    fn reserve_shared(&mut self, functions: &[usize]) -> Result<(), String> {
-        let is_linked = |owner: u32| functions.contains(&(owner as usize));
+    /// Library code may use the reserved bytes, even in a kernel that has no shared variable.
+    fn reserve_shared(&mut self) -> Result<(), String> {
+        let is_linked = |owner: u32| self.sections.contains_key(&(owner as usize));
+        let mut is_used = false;
         for section in self.elf.sections.iter().filter(|section| section.name.starts_with(".nv.info.")) {
-            if self.elf.architecture() >= FIRST_WITH_RESERVED_SHARED
-                && is_linked(section.header.sh_info(Le))
+            is_used |= is_linked(section.header.sh_info(Le))
                 && info::read(&section.data)?
                     .iter()
-                    .any(|record| record.attribute() == info::RESERVED_SMEM_USED)
-            {
-                self.kernel.shared_bytes = self.kernel.shared_bytes.max(RESERVED_SHARED_BYTES);
-            }
+                    .any(|record| record.attribute() == info::RESERVED_SMEM_USED);
+        }
+        if is_used && self.elf.architecture() >= FIRST_WITH_LEADING_RESERVE {
+            self.kernel.shared_bytes = self.kernel.shared_bytes.max(RESERVED_SHARED_BYTES);
+        } else if is_used {
+            self.kernel.trailing_shared_bytes = RESERVED_SHARED_BYTES;
         }
         Ok(())
     }

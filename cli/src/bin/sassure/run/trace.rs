@@ -28,8 +28,10 @@ pub struct Following {
     watch_warp: Option<usize>,
 }
 
+/// With a leading zero it is hex, as listings print it.
 fn offset(text: &str) -> Result<u64, &'static str> {
-    integer(text).ok_or("expected a number, such as 0x1a0")
+    let listed = u64::from_str_radix(text, 16).ok().filter(|_| text.starts_with('0'));
+    listed.or_else(|| integer(text)).ok_or("expected a number, such as 0x1a0")
 }
 
 impl Following {
