@@ -1,4 +1,4 @@
-// Cooperative groups: tiles of a warp, and the threads that take one branch together.
+// Cooperative groups: tiles narrower and wider than a warp, and the threads that take one branch together.
 // suite: core
 
 #ifdef __CUDACC__
@@ -9,7 +9,8 @@
 namespace cg = cooperative_groups;
 
 extern "C" __global__ void thread_groups(const unsigned* in, unsigned* out, unsigned* total) {
-  auto block = cg::this_thread_block();
+  __shared__ cg::block_tile_memory<128> scratch;
+  auto block = cg::this_thread_block(scratch);
   unsigned value = in[block.thread_rank()], *mine = out + 4 * block.thread_rank();
 
   auto eight = cg::tiled_partition<8>(block);
@@ -17,7 +18,7 @@ extern "C" __global__ void thread_groups(const unsigned* in, unsigned* out, unsi
   mine[1] = cg::inclusive_scan(eight, value);
   if (eight.meta_group_rank() % 3 == 0) mine[2] = eight.ballot(value & 1);
   else mine[2] = eight.shfl(value, 3);
-  mine[3] = cg::reduce(cg::tiled_partition<16>(block), value, cg::greater<unsigned>());
+  mine[3] = cg::reduce(cg::tiled_partition<64>(block), value, cg::greater<unsigned>());
 
   if (value % 3 == 0) {
     auto together = cg::coalesced_threads();
@@ -45,7 +46,7 @@ void describe(Case& c) {
       mine[0] = sum;
       mine[1] = prefix;
       mine[2] = i / 8 % 3 == 0 ? ballot : in[first + 3];
-      mine[3] = *std::max_element(in.begin() + i / 16 * 16, in.begin() + i / 16 * 16 + 16);
+      mine[3] = *std::max_element(in.begin() + i / 64 * 64, in.begin() + i / 64 * 64 + 64);
       total[0] += in[i] % 3 == 0 ? in[i] : 0;
     }
   });
