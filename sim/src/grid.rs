@@ -14,7 +14,7 @@ use crate::interpret::Shared;
 use crate::liveness::Liveness;
 use crate::native::Native;
 use crate::ops::{Program, Role};
-use crate::{Engine, Options, lower};
+use crate::{Engine, Options, lower, threads};
 
 /// Compiling an instruction costs about as much as interpreting it this many times.
 const COMPILING_COST: u64 = 32;
@@ -41,18 +41,8 @@ pub struct Grid<'a> {
 
 pub fn run(code: &Decoded, launch: &Launch, global: &Global, options: Options) -> Report {
     let grid = Grid::new(code, launch, global, options);
-    let mut parts = std::thread::scope(|scope| {
-        let helpers = 1..launch.blocks().min(options.threads.get() as u64);
-        // If the host has no more threads to give, those that it gave do all the work.
-        let helpers: Vec<_> = helpers
-            .map_while(|_| std::thread::Builder::new().spawn_scoped(scope, || grid.work()).ok())
-            .collect();
-        let mut parts = grid.work();
-        for helper in helpers {
-            parts.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        parts
-    });
+    let count = launch.blocks().min(options.threads.get() as u64) as usize;
+    let mut parts: Vec<_> = threads::each(count, |_| grid.work()).into_iter().flatten().collect();
     parts.sort_by_key(|(block, _)| *block);
     parts.into_iter().fold(Report::default(), |mut whole, (_, part)| {
         if whole.stop.is_none() {
@@ -69,7 +59,7 @@ pub fn run(code: &Decoded, launch: &Launch, global: &Global, options: Options) -
 
 impl<'a> Grid<'a> {
     fn new(code: &'a Decoded<'a>, launch: &'a Launch, global: &'a Global, options: Options<'a>) -> Self {
-        let program = lower::lower(code, launch);
+        let program = lower::lower(code, launch, options.threads.get());
         let liveness = Liveness::new(&program, launch.keep_registers);
         let is_shown = options.watch.focus.is_some() || program.start.is_some();
         let is_read = |&slot: &Slot| {

@@ -16,6 +16,7 @@ mod native;
 mod ops;
 mod schedule;
 mod stack;
+mod threads;
 mod turn;
 mod warp;
 mod watch;

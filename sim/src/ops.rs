@@ -60,6 +60,21 @@ pub struct Routine {
 }
 
 impl Routine {
+    /// Its one step, if it does nothing else.
+    #[inline]
+    pub fn only_step(&self) -> Option<&Step> {
+        self.steps.first().filter(|_| self.steps.len() == 1 && self.finish.is_empty() && !self.is_atomic)
+    }
+
+    /// Its effect, if that is all it does, in every running lane, with nothing to compute.
+    #[inline]
+    pub fn plain_effect(&self) -> Option<&Effect> {
+        let step = self
+            .only_step()
+            .filter(|step| step.ops.is_empty() && [self.guard, step.when] == [Frame::TRUE; 2]);
+        step.map(|step| &step.effect)
+    }
+
     pub fn ops(&self) -> impl Iterator<Item = &Compute> {
         self.guard_ops.iter().chain(self.steps.iter().flat_map(|step| &step.ops)).chain(&self.finish)
     }
@@ -185,7 +200,7 @@ impl Kind {
 }
 
 /// A value's words, lowest first.
-pub type Limbs = Vec<Slot>;
+pub type Limbs = smallvec::SmallVec<[Slot; 4]>;
 
 /// A value of up to 64 bits that lanes are sorted by.
 #[derive(Clone, Copy)]

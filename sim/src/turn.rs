@@ -7,6 +7,7 @@ use crate::block::{Halted, Runner};
 use crate::frame::{Frame, lanes};
 use crate::interpret::{Halt, Request};
 use crate::native::Left;
+use crate::ops::{Effect, Key};
 use crate::schedule::Choice;
 use crate::warp::Warp;
 
@@ -64,14 +65,19 @@ impl Runner<'_> {
                 return Err(halted(pc, Halt::Fault(FaultKind::StepLimit, running.trailing_zeros() as usize)));
             }
             warp.steps += 1;
+            let routine = &grid.program.routines[pc as usize];
+            if !is_watched
+                && let Some(request) =
+                    routine.plain_effect().and_then(|effect| plain_request(effect, &warp.frame))
+            {
+                self.leave_together(warp, pc, running, request);
+                return Ok(false);
+            }
             if is_watched {
                 self.watcher.before(warp, pc);
                 self.interpreter.touches.iter_mut().for_each(Vec::clear);
             }
-            let active = self
-                .interpreter
-                .execute(&grid.program.routines[pc as usize], warp)
-                .map_err(|halt| halted(pc, halt))?;
+            let active = self.interpreter.execute(routine, warp).map_err(|halt| halted(pc, halt))?;
             if is_watched {
                 self.watcher.after(warp, pc, active, &self.interpreter)?;
             }
@@ -79,7 +85,7 @@ impl Runner<'_> {
             let next = match self.interpreter.requests[..] {
                 [] => pc + 1,
                 [(lanes, Request::Jump(target))] if lanes == running => target,
-                _ => return self.change_control(warp, pc, running).map_err(|halt| halted(pc, halt)),
+                _ => return self.part_ways(warp, pc, running).map_err(|halt| halted(pc, halt)),
             };
             let went_back = next <= std::mem::replace(&mut pc, next);
             if pc >= ceiling || went_back && (pc < floor || warp.steps >= turn_ends) {
@@ -102,22 +108,17 @@ impl Runner<'_> {
         is_inside
     }
 
-    /// Says whether some lanes jump back.
-    #[inline]
-    fn change_control(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<bool, Halt> {
-        match self.interpreter.requests[..] {
-            [(lanes, Request::Exit)] if lanes == running => warp.control.live &= !running,
-            [(lanes, wait @ (Request::Park { .. } | Request::Barrier { .. }))] if lanes == running => {
-                if self.put_down(warp, running, pc + 1) {
-                    hold(warp, running, [pc, pc + 1], wait);
-                }
-            }
-            _ => return self.part_ways(warp, pc, running),
+    #[inline(always)]
+    fn leave_together(&self, warp: &mut Warp, pc: u32, running: u32, request: Request) {
+        if let Request::Exit = request {
+            warp.control.live &= !running;
+        } else if self.put_down(warp, running, pc + 1) {
+            hold(warp, running, [pc, pc + 1], request);
         }
-        Ok(false)
     }
 
-    /// The general case, in which each lane may have asked for anything.
+    /// The general case, in which each lane may have asked for anything. Says whether some lanes jump back.
+    #[inline(never)]
     fn part_ways(&mut self, warp: &mut Warp, pc: u32, running: u32) -> Result<bool, Halt> {
         let mut requests = std::mem::take(&mut self.interpreter.requests);
         let asking = |requests: &[(u32, Request)], wanted| {
@@ -187,6 +188,25 @@ impl Runner<'_> {
     }
 }
 
+/// The commonest ways for lanes to stop running, which are worth sparing the interpreter.
+#[inline]
+fn plain_request(effect: &Effect, frame: &Frame) -> Option<Request> {
+    let word = |key: Key, limb: usize| frame.word(key.words[limb]).0[0];
+    match *effect {
+        Effect::Exit => Some(Request::Exit),
+        Effect::Park { awaited, is_firm } if awaited.is_uniform => {
+            Some(Request::Park { awaited: word(awaited, 0), is_firm })
+        }
+        Effect::Barrier { key, vote, waits } if key.is_uniform => Some(Request::Barrier {
+            number: word(key, 0),
+            threads: word(key, 1),
+            votes: frame.bit(vote),
+            waits,
+        }),
+        _ => None,
+    }
+}
+
 fn is_jump(request: &Request) -> bool {
     matches!(request, Request::Jump(_) | Request::JumpToOffset(_))
 }
@@ -209,7 +229,7 @@ fn last_request(
 }
 
 /// Has lanes that ran the instruction at `pc`, and were put down at `next`, wait as they asked.
-#[inline]
+#[inline(always)]
 fn hold(warp: &mut Warp, lanes: u32, [pc, next]: [u32; 2], wait: Request) {
     match wait {
         Request::Park { awaited, is_firm } => warp.control.park(lanes, next, awaited, is_firm),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use smol_str::SmolStr;
+
 use super::Checked;
 use super::globals::Globals;
 use super::shape::{Closure, FORM, ScopeId, Shape};
@@ -74,7 +76,7 @@ pub struct Evaluator<'a, 's> {
     pub context: Context,
     pub terms: Builder,
     pub effects: Vec<Effect>,
-    pub names: Vec<(Term, String)>,
+    pub names: Vec<(Term, SmolStr)>,
     pub pins: Vec<(usize, u64)>,
     pub may_split: bool,
     /// How far the next instruction is.

@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a, '_> {
         if let Value::Bits(term) = *value
             && !self.names.iter().any(|(known, _)| *known == term)
         {
-            self.names.push((term, name.to_owned()));
+            self.names.push((term, name.into()));
         }
     }
 

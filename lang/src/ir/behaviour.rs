@@ -1,8 +1,9 @@
 //! What an instruction does: terms, and the effects that they feed.
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
-use super::{Builder, Looseness, Node, Term, Terms};
+use super::{BinaryOp, Builder, Looseness, Node, Term, Terms};
 use crate::{FileId, RegisterFile};
 
 /// Effects happen in order, each for all lanes before the next. Writes to registers and changes of
@@ -18,7 +19,7 @@ pub struct Behaviour {
     /// Each lane runs all the effects alone and undisturbed, lowest lane first.
     pub atomic: bool,
     /// What the spec calls these terms, for showing them to people.
-    pub names: Vec<(Term, String)>,
+    pub names: Vec<(Term, SmolStr)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -158,34 +159,83 @@ impl Behaviour {
     /// The behaviour with `known` giving values to fields and inputs, and with wired registers
     /// (such as the zero register) replaced by what they read as.
     pub fn specialise(&self, files: &[RegisterFile], known: impl Fn(Node) -> Option<u128>) -> Behaviour {
-        let mut builder = Builder::default();
+        let (values, needed) = self.sift(files, known);
+        let mut builder = Builder::with_capacity(needed.iter().filter(|&&is_needed| is_needed).count());
         let wired = |builder: &Builder, file: FileId, number: Term| {
             builder.as_constant(number).and_then(|number| files[file.0].wired_value(number as u64))
         };
-        let mut moved: Vec<Term> = Vec::with_capacity(self.terms.len());
-        for term in self.terms.iter() {
-            let node = self.terms.node(term).map(|operand| moved[operand.index()]);
-            let value = match node {
-                Node::Var(_) | Node::Input(_) => known(node),
+        // What is not needed stands as a constant, which nothing that is kept reads.
+        let mut moved = vec![builder.boolean(false); self.terms.len()];
+        for term in self.terms.iter().filter(|term| needed[term.index()]) {
+            let (node, width) =
+                (self.terms.node(term).map(|operand| moved[operand.index()]), self.terms.width(term));
+            let value = values[term.index()].or_else(|| match node {
                 Node::Register(file, number) => wired(&builder, file, number).map(u128::from),
                 Node::Outcome(effect) => {
                     builder.as_constant(moved[self.effects[effect].when.index()]).filter(|&when| when == 0)
                 }
                 _ => None,
-            };
-            moved.push(builder.add(value.map_or(node, Node::Const), self.terms.width(term)));
+            });
+            moved[term.index()] = builder.add(value.map_or(node, Node::Const), width);
         }
         let mut effects: Vec<Effect> = self.effects.iter().map(|e| e.map(|t| moved[t.index()])).collect();
-        for effect in &mut effects {
-            if let Action::Write { file, number, .. } = effect.action
-                && wired(&builder, file, number).is_some()
-            {
+        for (effect, general) in effects.iter_mut().zip(&self.effects) {
+            let is_dropped = matches!(effect.action, Action::Write { file, number, .. } if wired(&builder, file, number).is_some());
+            if is_dropped || !needed[general.when.index()] {
                 effect.when = builder.boolean(false);
             }
         }
-        let names = self.names.iter().map(|(term, name)| (moved[term.index()], name.clone())).collect();
+        let named = self.names.iter().filter(|(term, _)| needed[term.index()]);
+        let names = named.map(|(term, name)| (moved[term.index()], name.clone())).collect();
         let guard = moved[self.guard.index()];
         Behaviour { terms: builder.finish(), guard, effects, atomic: self.atomic, names }.pruned()
+    }
+
+    /// Most of a behaviour is for other values of its fields. This quick pass gives the terms' values where
+    /// `known` decides them, and says which terms can then still matter.
+    fn sift(
+        &self,
+        files: &[RegisterFile],
+        known: impl Fn(Node) -> Option<u128>,
+    ) -> (Vec<Option<u128>>, Vec<bool>) {
+        let terms = &self.terms;
+        let mut values: Vec<Option<u128>> = Vec::with_capacity(terms.len());
+        for term in terms.iter() {
+            let (node, value) = (terms.node(term), |operand: Term| values[operand.index()]);
+            let mut is_decided = true;
+            node.for_each_operand(|operand| is_decided &= value(operand).is_some());
+            values.push(match node {
+                Node::Var(_) | Node::Input(_) => known(node),
+                Node::Register(file, number) => {
+                    value(number).and_then(|number| files[file.0].wired_value(number as u64)).map(u128::from)
+                }
+                Node::Select(test, a, b) => value(test).and_then(|holds| value([b, a][holds as usize])),
+                Node::Binary(BinaryOp::And, a, b) if [value(a), value(b)].contains(&Some(0)) => Some(0),
+                _ if is_decided => terms.apply(term, |operand| value(operand).unwrap_or(0)),
+                _ => None,
+            });
+        }
+        let mut needed = vec![false; terms.len()];
+        needed[self.guard.index()] = true;
+        let is_wired = |file: FileId, number: Term| {
+            values[number.index()].is_some_and(|n| files[file.0].wired_value(n as u64).is_some())
+        };
+        for effect in self.effects.iter().filter(|effect| values[effect.when.index()] != Some(0)) {
+            match effect.action {
+                Action::Write { file, number, .. } if is_wired(file, number) => needed[number.index()] = true,
+                _ => effect.for_each_term(|term| needed[term.index()] = true),
+            }
+        }
+        for term in terms.iter().rev() {
+            match terms.node(term) {
+                _ if !needed[term.index()] || values[term.index()].is_some() => {}
+                Node::Select(test, a, b) if let Some(holds) = values[test.index()] => {
+                    (needed[test.index()], needed[[b, a][holds as usize].index()]) = (true, true);
+                }
+                node => node.for_each_operand(|operand| needed[operand.index()] = true),
+            }
+        }
+        (values, needed)
     }
 
     /// Without the effects that never happen and the terms that nothing needs.

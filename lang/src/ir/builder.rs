@@ -27,6 +27,11 @@ impl Builder {
         Builder { verbatim: true, ..Builder::default() }
     }
 
+    pub fn with_capacity(terms: usize) -> Self {
+        let known = FxHashMap::with_capacity_and_hasher(2 * terms, Default::default());
+        Builder { terms: Terms { nodes: Vec::with_capacity(2 * terms) }, known, verbatim: false }
+    }
+
     pub fn finish(self) -> Terms {
         self.terms
     }

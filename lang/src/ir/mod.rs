@@ -21,6 +21,7 @@ pub const LANES: usize = 32;
 pub struct Term(u32);
 
 impl Term {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -100,6 +101,7 @@ impl Input {
 }
 
 impl Node {
+    #[inline]
     pub fn map(self, mut f: impl FnMut(Term) -> Term) -> Node {
         match self {
             Node::Const(_) | Node::Var(_) | Node::Input(_) | Node::Outcome(_) => self,
@@ -117,6 +119,7 @@ impl Node {
         }
     }
 
+    #[inline]
     pub fn for_each_operand(self, mut f: impl FnMut(Term)) {
         self.map(|term| {
             f(term);
@@ -137,6 +140,7 @@ pub struct Terms {
 }
 
 impl Terms {
+    #[inline]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
@@ -150,14 +154,17 @@ impl Terms {
         (0..self.nodes.len() as u32).map(Term)
     }
 
+    #[inline]
     pub fn node(&self, term: Term) -> Node {
         self.nodes[term.index()].0
     }
 
+    #[inline]
     pub fn width(&self, term: Term) -> u32 {
         self.nodes[term.index()].1.into()
     }
 
+    #[inline]
     pub fn as_constant(&self, term: Term) -> Option<u128> {
         if let Node::Const(value) = self.node(term) { Some(value) } else { None }
     }
@@ -229,9 +236,17 @@ impl Terms {
 
     /// A copy with only what the roots need, and where each kept term went.
     pub fn prune(&self, roots: impl IntoIterator<Item = Term>) -> (Terms, Vec<Option<Term>>) {
+        let mut needed = vec![false; self.len()];
+        roots.into_iter().for_each(|root| needed[root.index()] = true);
+        for term in self.iter().rev() {
+            if needed[term.index()] {
+                self.node(term).for_each_operand(|operand| needed[operand.index()] = true);
+            }
+        }
         let mut moved: Vec<Option<Term>> = vec![None; self.len()];
-        let mut kept = Terms::default();
-        for term in self.cone(roots) {
+        let mut kept =
+            Terms { nodes: Vec::with_capacity(needed.iter().filter(|&&is_needed| is_needed).count()) };
+        for term in self.iter().filter(|term| needed[term.index()]) {
             let node = self.node(term).map(|operand| moved[operand.index()].expect("operands come first"));
             moved[term.index()] = Some(kept.push(node, self.width(term)));
         }

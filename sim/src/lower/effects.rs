@@ -116,7 +116,8 @@ impl Lowering<'_> {
     fn key(&mut self, terms: &[Term]) -> Key {
         let limbs: Vec<Value> = terms.iter().flat_map(|term| self.values[term.index()].clone()).collect();
         let words = [0, 1].map(|at| self.slot(limbs.get(at).copied().unwrap_or(ZERO)));
-        Key { words, is_uniform: words.iter().all(|&slot| self.slots.word_roles[slot as usize].is_uniform()) }
+        let roles = &self.slots.layout().word_roles;
+        Key { words, is_uniform: words.iter().all(|&slot| roles[slot as usize].is_uniform()) }
     }
 
     fn access(

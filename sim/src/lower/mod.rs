@@ -8,43 +8,48 @@ mod logic;
 mod slots;
 mod terms;
 
+use std::sync::{Mutex, PoisonError};
+
 use graph::{Graph, Value};
 use sassure_lang::Isa;
 use sassure_lang::ir::{Action, Behaviour, Input, Node, Term};
 use sassure_program::{Decoded, Entry};
 use sassure_semantics::{Launch, Unsupported};
-use slots::Slots;
+use slots::{Layout, Slots};
 
 use crate::frame::{Frame, Lanes, Slot, mask_where};
 use crate::ops::{Compute, Effect, Kind, Program, Routine, Step};
 
-pub fn lower(code: &Decoded, launch: &Launch) -> Program {
-    let isa = code.codec.isa();
-    let mut lowering = Lowering {
-        isa,
-        code,
-        launch,
-        graph: Graph::default(),
-        slots: Slots::new(),
-        values: Vec::new(),
-        outcomes: Vec::new(),
-        steps: Vec::new(),
-    };
+/// Fewer instructions than this are not worth a thread.
+const LEAST_SHARE: usize = 128;
+
+pub fn lower(code: &Decoded, launch: &Launch, threads: usize) -> Program {
+    let (isa, layout) = (code.codec.isa(), Mutex::new(Layout::new()));
+    let mut lowering = Lowering::new(code, launch, &layout);
     lowering.preset_registers();
     let start = launch.start(isa).map(|behaviour| lowering.routine(behaviour, &[], 0));
     let called = launch.externs.iter().filter_map(|name| isa.externs.get_key_value(name));
     let externs =
         called.map(|(name, behaviour)| (name.clone(), lowering.routine(behaviour, &[], 0))).collect();
-    let routine = |entry: &Entry| match &entry.instruction {
-        Ok(instruction) => match code.codec.behaviour(instruction) {
-            Ok(behaviour) => lowering.routine(behaviour, &instruction.fields, entry.offset),
-            Err(reason) => unsupported(reason),
-        },
-        Err(_) => unsupported(Unsupported::UNDEFINED.to_owned()),
-    };
-    let routines = code.entries.iter().map(routine).collect();
-    let Slots { frame, word_roles, bit_roles, registers, inputs, .. } = lowering.slots;
-    Program { routines, start, externs, frame, word_roles, bit_roles, registers, inputs }
+    let shares: Vec<&[Entry]> =
+        code.entries.chunks(code.entries.len().div_ceil(threads).max(LEAST_SHARE)).collect();
+    let routines = crate::threads::each(shares.len(), |share| {
+        let mut lowering = Lowering::new(code, launch, &layout);
+        shares[share].iter().map(|entry| lowering.entry(entry)).collect::<Vec<_>>()
+    });
+    drop(lowering);
+    let Layout { frame, word_roles, bit_roles, registers, inputs, .. } =
+        layout.into_inner().unwrap_or_else(PoisonError::into_inner);
+    Program {
+        routines: routines.into_iter().flatten().collect(),
+        start,
+        externs,
+        frame,
+        word_roles,
+        bit_roles,
+        registers,
+        inputs,
+    }
 }
 
 fn unsupported(reason: String) -> Routine {
@@ -56,7 +61,7 @@ struct Lowering<'a> {
     isa: &'a Isa,
     code: &'a Decoded<'a>,
     launch: &'a Launch,
-    slots: Slots,
+    slots: Slots<'a>,
     // The rest belongs to one instruction.
     graph: Graph,
     /// By term: one bit if the term is one bit wide, and otherwise limbs.
@@ -66,16 +71,41 @@ struct Lowering<'a> {
     steps: Vec<Step>,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(code: &'a Decoded<'a>, launch: &'a Launch, layout: &'a Mutex<Layout>) -> Self {
+        let (isa, graph) = (code.codec.isa(), Graph::default());
+        let slots = Slots::new(isa, layout);
+        Lowering {
+            isa,
+            code,
+            launch,
+            slots,
+            graph,
+            values: Vec::new(),
+            outcomes: Vec::new(),
+            steps: Vec::new(),
+        }
+    }
+
+    fn entry(&mut self, entry: &Entry) -> Routine {
+        let Ok(instruction) = &entry.instruction else {
+            return unsupported(Unsupported::UNDEFINED.to_owned());
+        };
+        match self.code.codec.behaviour(instruction) {
+            Ok(behaviour) => self.routine(behaviour, &instruction.fields, entry.offset),
+            Err(reason) => unsupported(reason),
+        }
+    }
+
     fn preset_registers(&mut self) {
         for (&(file, number), values) in &self.launch.registers {
             if self.isa[file].wired_value(number).is_some() {
                 continue;
             }
             let value = |lane: usize| values[if self.isa[file].per_warp { 0 } else { lane }];
-            let limbs = self.slots.register(self.isa, file, number).to_vec();
+            let limbs = self.slots.register(file, number);
             for (index, slot) in limbs.into_iter().enumerate() {
-                let frame = &mut self.slots.frame;
+                let frame = &mut self.slots.layout().frame;
                 if self.isa[file].width == 1 {
                     frame.bits[slot as usize] = mask_where(|lane| value(lane) != 0);
                 } else {
@@ -110,7 +140,7 @@ impl Lowering<'_> {
         behaviour.terms.iter().for_each(|term| self.lower(behaviour, term));
         self.lower_effects(behaviour, behaviour.effects.len());
         let finish = self.writes(behaviour);
-        Routine { guard_ops, guard, steps: std::mem::take(&mut self.steps), finish, is_atomic }
+        Routine { guard_ops, guard, steps: self.steps.drain(..).collect(), finish, is_atomic }
     }
 
     fn slot(&mut self, value: Value) -> Slot {

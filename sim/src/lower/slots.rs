@@ -1,6 +1,7 @@
 //! Gives the values of a graph their places in the frame. Only what is asked for is emitted.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::Input;
@@ -11,33 +12,97 @@ use super::limbs;
 use crate::frame::{Frame, Lanes, Slot};
 use crate::ops::{Compute, Limbs, Role};
 
-pub struct Slots {
+/// The frame, which the threads that lower a kernel lay out together.
+pub struct Layout {
     pub frame: Frame,
     pub word_roles: Vec<Role>,
     pub bit_roles: Vec<Role>,
     pub registers: BTreeMap<(FileId, u64), Limbs>,
     pub inputs: Vec<(Input, Slot)>,
-    constants: FxHashMap<u32, Slot>,
-    /// Temporary words and bits, which all instructions share, and how many this one has taken.
-    pools: [(Vec<Slot>, usize); 2],
-    /// By node of this instruction's graph.
-    homes: Vec<Option<Slot>>,
-    emitted: Vec<Compute>,
+    slots: FxHashMap<Purpose, Slot>,
 }
 
-impl Slots {
-    pub fn new() -> Slots {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Purpose {
+    /// One limb of it.
+    Register(FileId, u64, usize),
+    Input(Input),
+    Constant(u32),
+    /// All instructions share these.
+    Temporary {
+        is_bit: bool,
+        number: usize,
+    },
+}
+
+impl Layout {
+    pub fn new() -> Layout {
         let frame = Frame::new();
         let role =
             |slot| if slot <= Frame::TRUE { Role::Constant } else { Role::Input { is_uniform: false } };
-        Slots {
+        Layout {
             bit_roles: (0..frame.bits.len() as Slot).map(role).collect(),
             frame,
             word_roles: Vec::new(),
             registers: BTreeMap::new(),
             inputs: Vec::new(),
-            constants: FxHashMap::default(),
-            pools: Default::default(),
+            slots: FxHashMap::default(),
+        }
+    }
+
+    /// A register's limbs are asked for in order.
+    fn slot(&mut self, isa: &Isa, purpose: Purpose) -> Slot {
+        if let Some(&slot) = self.slots.get(&purpose) {
+            return slot;
+        }
+        let (is_bit, role) = match purpose {
+            Purpose::Register(file, ..) => {
+                (isa[file].width == 1, Role::Register { is_uniform: isa[file].per_warp })
+            }
+            Purpose::Input(input) => (false, Role::Input { is_uniform: matches!(input, Input::Block(_)) }),
+            Purpose::Constant(_) => (false, Role::Constant),
+            Purpose::Temporary { is_bit, .. } => (is_bit, Role::Temporary),
+        };
+        let roles = if is_bit { &mut self.bit_roles } else { &mut self.word_roles };
+        let slot = roles.len() as Slot;
+        roles.push(role);
+        if is_bit {
+            self.frame.bits.push(0)
+        } else {
+            self.frame.words.push(Lanes::ZERO)
+        }
+        match purpose {
+            Purpose::Register(file, number, _) => {
+                self.registers.entry((file, number)).or_default().push(slot)
+            }
+            Purpose::Input(input) => self.inputs.push((input, slot)),
+            Purpose::Constant(constant) => self.frame.words[slot as usize] = Lanes::from_fn(|_| constant),
+            Purpose::Temporary { .. } => {}
+        }
+        self.slots.insert(purpose, slot);
+        slot
+    }
+}
+
+/// One thread's view of the layout, and what it has emitted for its current instruction.
+pub struct Slots<'a> {
+    isa: &'a Isa,
+    layout: &'a Mutex<Layout>,
+    known: FxHashMap<Purpose, Slot>,
+    /// How many temporary words and bits the instruction has taken.
+    taken: [usize; 2],
+    /// By node of the instruction's graph.
+    homes: Vec<Option<Slot>>,
+    emitted: Vec<Compute>,
+}
+
+impl<'a> Slots<'a> {
+    pub fn new(isa: &'a Isa, layout: &'a Mutex<Layout>) -> Self {
+        Slots {
+            isa,
+            layout,
+            known: FxHashMap::default(),
+            taken: [0; 2],
             homes: Vec::new(),
             emitted: Vec::new(),
         }
@@ -45,49 +110,34 @@ impl Slots {
 
     pub fn start_instruction(&mut self) {
         self.homes.clear();
-        self.pools.iter_mut().for_each(|(_, taken)| *taken = 0);
+        self.taken = [0; 2];
     }
 
-    /// A slot of its own, which starts as zero.
-    fn allocate(&mut self, is_bit: bool, role: Role) -> Slot {
-        if is_bit {
-            self.bit_roles.push(role);
-            self.frame.bits.push(0);
-            self.frame.bits.len() as Slot - 1
-        } else {
-            self.word_roles.push(role);
-            self.frame.words.push(Lanes::ZERO);
-            self.frame.words.len() as Slot - 1
-        }
+    pub fn layout(&self) -> MutexGuard<'a, Layout> {
+        self.layout.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn register(&mut self, isa: &Isa, file: FileId, number: u64) -> &[Slot] {
-        if !self.registers.contains_key(&(file, number)) {
-            let (width, role) = (isa[file].width, Role::Register { is_uniform: isa[file].per_warp });
-            let limbs = (0..limbs::count(width)).map(|_| self.allocate(width == 1, role)).collect();
-            self.registers.insert((file, number), limbs);
-        }
-        &self.registers[&(file, number)]
-    }
-
-    pub fn input(&mut self, input: Input) -> Slot {
-        let found = self.inputs.iter().find(|(known, _)| *known == input).map(|(_, slot)| *slot);
-        found.unwrap_or_else(|| {
-            let slot = self.allocate(false, Role::Input { is_uniform: matches!(input, Input::Block(_)) });
-            self.inputs.push((input, slot));
+    fn slot(&mut self, purpose: Purpose) -> Slot {
+        self.known.get(&purpose).copied().unwrap_or_else(|| {
+            let slot = self.layout().slot(self.isa, purpose);
+            self.known.insert(purpose, slot);
             slot
         })
     }
 
+    pub fn register(&mut self, file: FileId, number: u64) -> Limbs {
+        (0..limbs::count(self.isa[file].width))
+            .map(|limb| self.slot(Purpose::Register(file, number, limb)))
+            .collect()
+    }
+
+    pub fn input(&mut self, input: Input) -> Slot {
+        self.slot(Purpose::Input(input))
+    }
+
     pub fn temporary(&mut self, is_bit: bool) -> Slot {
-        let pool = usize::from(is_bit);
-        if self.pools[pool].1 == self.pools[pool].0.len() {
-            let slot = self.allocate(is_bit, Role::Temporary);
-            self.pools[pool].0.push(slot);
-        }
-        let (slots, taken) = &mut self.pools[pool];
-        *taken += 1;
-        slots[*taken - 1]
+        self.taken[usize::from(is_bit)] += 1;
+        self.slot(Purpose::Temporary { is_bit, number: self.taken[usize::from(is_bit)] })
     }
 
     pub fn temporaries(&mut self, width: u32) -> Limbs {
@@ -127,17 +177,12 @@ impl Slots {
         match value {
             Value::Word(slot) | Value::Bit(slot) => slot,
             Value::Computed(index) => self.homes[index as usize].expect("operands are emitted first"),
-            Value::Constant(constant) => self.constants.get(&constant).copied().unwrap_or_else(|| {
-                let slot = self.allocate(false, Role::Constant);
-                self.frame.words[slot as usize] = Lanes::from_fn(|_| constant);
-                self.constants.insert(constant, slot);
-                slot
-            }),
+            Value::Constant(constant) => self.slot(Purpose::Constant(constant)),
             Value::Cell(_) => unreachable!("only generated code has cells"),
         }
     }
 
     pub fn take_emitted(&mut self) -> Vec<Compute> {
-        std::mem::take(&mut self.emitted)
+        self.emitted.drain(..).collect()
     }
 }

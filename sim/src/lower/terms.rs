@@ -35,8 +35,8 @@ impl Lowering<'_> {
     pub(super) fn register(&mut self, behaviour: &Behaviour, file: FileId, number: Term) -> Wide {
         let number =
             behaviour.terms.as_constant(number).expect("a register's number depends on fields alone");
-        let slots = self.slots.register(self.isa, file, number as u64);
-        if self.isa[file].width == 1 { Wide::from_iter([Value::Bit(slots[0])]) } else { words(slots) }
+        let slots = self.slots.register(file, number as u64);
+        if self.isa[file].width == 1 { Wide::from_iter([Value::Bit(slots[0])]) } else { words(&slots) }
     }
 
     /// The one-bit terms that are best computed on masks.

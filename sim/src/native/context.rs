@@ -146,10 +146,12 @@ impl Cells {
 
 pub struct Context<'a> {
     native: &'a Native,
+    code: &'a [u8],
     cells: Vec<Eight>,
 }
 
 /// The header among a context's cells.
+#[inline]
 pub fn header<'c>(cells: &'c mut [Eight], native: &Native) -> &'c mut Header {
     &mut bytemuck::cast_slice_mut(&mut cells[native.cells.1..][..size_of::<Header>() / CELL as usize])[0]
 }
@@ -159,7 +161,7 @@ type Enter =
 
 impl<'a> Context<'a> {
     pub fn new(native: &'a Native) -> Self {
-        Context { native, cells: native.cells.0.clone() }
+        Context { native, code: &native.code, cells: native.cells.0.clone() }
     }
 
     #[inline]
@@ -179,7 +181,7 @@ impl<'a> Context<'a> {
         (given.has_diverged, given.has_failed) = (warp.has_diverged.into(), 0);
         let (cells, local) = (&raw mut *self.cells, &raw mut *warp.local);
         let mut environment = Environment { native, memory, cells, local, fault: None };
-        let start = native.code[native.entries[choice.pc as usize] as usize..].as_ptr();
+        let start = self.code.as_ptr().wrapping_add(native.entries[choice.pc as usize] as usize);
         // SAFETY: this is a call into generated code, which starts with a function of this type. It uses only the
         // frame's slots that the program has, its own cells, and addresses that it has checked against the regions
         // which the slow path gave it. Those stay in place for as long as the memory does.
@@ -187,7 +189,7 @@ impl<'a> Context<'a> {
             let given = cells.cast::<Eight>().add(native.cells.1);
             (*given.cast::<Header>()).local = local.expose_provenance();
             (*given.cast::<Header>()).environment = (&raw mut environment).expose_provenance();
-            let enter = std::mem::transmute::<*const u8, Enter>(native.code.as_ptr());
+            let enter = std::mem::transmute::<*const u8, Enter>(self.code.as_ptr());
             enter(given, warp.frame.words.as_mut_ptr().cast(), warp.frame.bits.as_mut_ptr(), start)
         };
         let (fault, left) = (environment.fault, header(&mut self.cells, native));

@@ -10,7 +10,7 @@ use super::segment::Segment;
 use crate::frame::Frame;
 use crate::liveness::Liveness;
 use crate::lower::graph::{TRUE, Value};
-use crate::ops::{Effect, Program, Routine, Step, Target};
+use crate::ops::{Effect, Program, Step, Target};
 
 /// Longer segments would only spill more.
 const MOST_INSTRUCTIONS: usize = 256;
@@ -21,14 +21,6 @@ struct Source<'a> {
     /// By instruction, whether a jump is known to go there.
     is_target: Vec<bool>,
     segment: Segment<'a>,
-}
-
-/// Its one step, if it does nothing else.
-fn only_step(routine: &Routine) -> Option<&Step> {
-    routine
-        .steps
-        .first()
-        .filter(|_| routine.steps.len() == 1 && routine.finish.is_empty() && !routine.is_atomic)
 }
 
 impl Emitter {
@@ -146,7 +138,7 @@ impl Emitter {
     /// Ends a run with an instruction that is no part of a segment. Says whether the code can get past it.
     fn last_instruction(&mut self, source: &mut Source, pc: usize) -> bool {
         let (routine, next) = (&source.program.routines[pc], self.labels[pc + 1]);
-        if let Some(step @ &Step { effect: Effect::Jump(Target::Known(target)), .. }) = only_step(routine) {
+        if let Some(step @ &Step { effect: Effect::Jump(Target::Known(target)), .. }) = routine.only_step() {
             for _ in 0..2 {
                 let guard = source.segment.guard_of(routine, &mut self.cells);
                 if let Some(taken) = guard.and_then(|_| source.segment.when(step, &mut self.cells)) {
@@ -170,14 +162,12 @@ impl Emitter {
             x86!(self; test eax, running; jz =>next);
         }
         let live = bit_offset(Frame::LIVE);
-        match only_step(routine)
-            .filter(|step| step.ops.is_empty() && [routine.guard, step.when] == [Frame::TRUE; 2])
-        {
+        match routine.plain_effect() {
             // These two do nothing if there is nobody to wait for, or to yield to.
-            Some(Step { effect: Effect::Park { awaited, .. }, .. }) if awaited.is_uniform => {
+            Some(Effect::Park { awaited, .. }) if awaited.is_uniform => {
                 x86!(self; andn eax, running, [words + word_offset(awaited.words[0])]; test eax, [bits + live]; jnz =>interpret);
             }
-            Some(Step { effect: Effect::Yield { .. }, .. }) => {
+            Some(Effect::Yield { .. }) => {
                 x86!(self; cmp running, [bits + live]; jne =>interpret)
             }
             _ => {
