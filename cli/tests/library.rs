@@ -7,7 +7,6 @@ fn sass_and_ptx_give_typed_buffers_back() -> Result<(), Error> {
     let ptx = Kernel::from_bytes(include_str!("kernels/kernels.ptx"), "mirror")?;
     for kernel in [Kernel::load("tests/kernels/sm_75.cubin", "mirror")?, ptx] {
         let data: Vec<f32> = (0..64).map(|i| i as f32).collect();
-<<<<<<< HEAD
         let outcome = kernel
             .launch()
             .block([64])
@@ -16,10 +15,6 @@ fn sass_and_ptx_give_typed_buffers_back() -> Result<(), Error> {
             .sanitize(true)
             .profile(true)
             .run()?;
-=======
-        let outcome =
-            kernel.launch().block([64]).buffer(&data).symbol("weights", &[2f32, 0.5]).sanitize(true).run()?;
->>>>>>> 9b7c541 (Lower a kernel faster, and on several threads)
         assert_eq!(outcome.buffer::<f32>(0)?, data.iter().rev().map(|x| 2.0 * x + 0.5).collect::<Vec<_>>());
         assert_eq!(outcome.symbol::<f32>("weights")?, [2.0, 0.5]);
         assert_eq!((outcome.statistics().warps, outcome.statistics().threads), (2, 64));
