@@ -38,7 +38,9 @@ fn list_and_rebuild(bytes: &[u8]) -> Option<()> {
 }
 
 fn read_text(text: &str) -> Option<Vec<u8>> {
-    let _ = ptx::read(codec_for(ptx::ISA)?, "input", text);
+    for kernel in ptx::kernels("input", text).unwrap_or_default().iter().take(8) {
+        let _ = ptx::link(codec_for(ptx::ISA)?, "input", text, Some(kernel));
+    }
     let part = listing::parts("input", text).ok()?.remove(0);
     let codec = codec_for(part.isa.as_deref()?)?;
     let assembly = listing::assemble(codec, "input", text, Some(&part)).ok()?;

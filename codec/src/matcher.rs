@@ -6,7 +6,7 @@ use sassure_lang::ir::{FloatFormat, Term, mask};
 use sassure_lang::{Field, FieldKind, FileId, Form, FormId, Isa, Radix, Syntax};
 
 use crate::failure::{Failure, ParseError};
-use crate::number::{float_text, is_nan, scan_float, scan_integer, write_integer};
+use crate::number::{float_text, is_nan, scan_exact_float, scan_float, scan_integer, write_integer};
 use crate::parse::{Symbol, Symbols};
 use crate::print::is_word_char;
 
@@ -187,6 +187,12 @@ impl Matcher<'_> {
             }
             (None, FieldKind::Register(file)) => self.register(file, at),
             (None, FieldKind::Float(format)) => self.float(index, format, at),
+            // With no encoding, a whole word of any type may be given as a float.
+            (None, FieldKind::Signed)
+                if !self.isa.is_encoded() && let Some((bits, length)) = scan_exact_float(field.width, &self.text[at..]) =>
+            {
+                Some((Ok(bits), at + length))
+            }
             (None, _) => scan_integer(&self.text[at..])
                 .map(|(value, length)| (self.integer(field, radix, value), at + length)),
         };

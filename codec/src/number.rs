@@ -39,6 +39,21 @@ pub fn scan_integer(text: &str) -> Option<(i128, usize)> {
     Some((if sign == 1 { -magnitude } else { magnitude }, start + digits))
 }
 
+/// A float given by its bits, as PTX writes it, for an operand of `width` bits; and its length.
+/// A double such as 0d3FF0000000000000 may stand for the nearest single, but 0f3F800000 is only ever a single.
+pub fn scan_exact_float(width: u32, text: &str) -> Option<(u64, usize)> {
+    let bits = |digits: usize| {
+        let digits = text.get(2..2 + digits).filter(|digits| !digits.starts_with('+'))?;
+        u64::from_str_radix(digits, 16).ok()
+    };
+    match (text.get(..2)?, width) {
+        ("0f" | "0F", 32) => Some((bits(8)?, 10)),
+        ("0d" | "0D", 32) => Some(((f64::from_bits(bits(16)?) as f32).to_bits().into(), 18)),
+        ("0d" | "0D", 64) => Some((bits(16)?, 18)),
+        _ => None,
+    }
+}
+
 pub fn is_nan(format: FloatFormat, bits: u64) -> bool {
     bits & !format.sign_bit() > format.infinity()
 }
@@ -92,12 +107,8 @@ pub fn scan_float(format: FloatFormat, text: &str) -> Option<(Option<u64>, usize
     {
         return Some((Some(sign | format.infinity() | payload), start + word.len()));
     }
-    // PTX writes the bits themselves, as 0f3F800000 or 0d3FF0000000000000.
-    let exact = start + 2 + format.width() as usize / 4;
-    if (format == FloatFormat::F32 && has("0f") || format == FloatFormat::F64 && has("0d"))
-        && let Some(bits) = text.get(start + 2..exact).and_then(|digits| u64::from_str_radix(digits, 16).ok())
-    {
-        return Some((Some(sign ^ bits), exact));
+    if let Some((bits, length)) = scan_exact_float(format.width(), &text[start..]) {
+        return Some((Some(sign ^ bits), start + length));
     }
     let digits = |from: usize| from + text[from..].bytes().take_while(u8::is_ascii_digit).count();
     let mut end = Some(digits(start)).filter(|&end| end > start)?;

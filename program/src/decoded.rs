@@ -2,24 +2,30 @@
 
 use sassure_codec::{Codec, Instruction};
 
-use crate::Code;
+use crate::{Code, Statement};
 
 pub struct Decoded<'c> {
     pub codec: &'c Codec,
     pub entries: Vec<Entry>,
     end: u64,
+    /// By entry, for code that came as statements.
+    written: Vec<Option<String>>,
 }
 
 pub struct Entry {
     pub offset: u64,
-    /// The instruction, or in hex the word that the spec does not define.
+    /// The instruction, or in hex the word that the spec does not define, or why a statement cannot be read.
     pub instruction: Result<Instruction, String>,
 }
 
 impl<'c> Decoded<'c> {
     pub fn new(codec: &'c Codec, code: &Code) -> Result<Self, String> {
         match code {
-            Code::Instructions(instructions) => Ok(Self::of_instructions(codec, instructions)),
+            Code::Instructions(statements) => {
+                let entry = |(offset, statement): (u64, &Statement)| Entry { offset, instruction: statement.instruction.clone() };
+                let written = statements.iter().map(|statement| statement.written.clone()).collect();
+                Ok(Decoded { codec, entries: (0..).zip(statements).map(entry).collect(), end: statements.len() as u64, written })
+            }
             Code::Bytes(bytes) => {
                 let entries = codec.slots(bytes).map(|slot| {
                     slot.map(|slot| Entry {
@@ -28,14 +34,14 @@ impl<'c> Decoded<'c> {
                     })
                 });
                 let end = codec.instruction_offset(bytes.len() as u64);
-                Ok(Decoded { codec, entries: entries.collect::<Result<_, _>>()?, end })
+                Ok(Decoded { codec, entries: entries.collect::<Result<_, _>>()?, end, written: Vec::new() })
             }
         }
     }
 
     /// The instructions, each at the offset that it would have as code.
     pub fn of_instructions(codec: &'c Codec, instructions: &[Instruction]) -> Self {
-        let mut decoded = Decoded { codec, entries: Vec::new(), end: codec.instruction_offset(0) };
+        let mut decoded = Decoded { codec, entries: Vec::new(), end: codec.instruction_offset(0), written: Vec::new() };
         for instruction in instructions {
             decoded.entries.push(Entry { offset: decoded.end, instruction: Ok(instruction.clone()) });
             decoded.end = codec.instruction_offset(decoded.end + codec.form(instruction).stride());
@@ -53,6 +59,14 @@ impl<'c> Decoded<'c> {
     /// The instruction at this index as text, for messages.
     pub fn text(&self, index: usize) -> String {
         let entry = &self.entries[index];
-        entry.instruction.as_ref().map_or_else(Clone::clone, |known| self.codec.text(known, entry.offset))
+        match (self.written.get(index), &entry.instruction) {
+            (Some(Some(text)), _) | (_, Err(text)) => text.clone(),
+            (_, Ok(known)) => self.codec.text(known, entry.offset),
+        }
+    }
+
+    /// Why the statement at this index cannot be read, with its place, if it cannot.
+    pub fn unreadable(&self, index: usize) -> Option<&str> {
+        self.written.get(index).and(self.entries[index].instruction.as_ref().err()).map(String::as_str)
     }
 }

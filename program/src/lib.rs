@@ -98,7 +98,21 @@ pub struct Kernel {
 pub enum Code {
     Bytes(Vec<u8>),
     /// For an ISA with no encoding.
-    Instructions(Vec<Instruction>),
+    Instructions(Vec<Statement>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statement {
+    /// Or why it cannot be run, with its place.
+    pub instruction: Result<Instruction, String>,
+    /// As the file has it, where the instruction has other names for its registers.
+    pub written: Option<String>,
+}
+
+impl From<Instruction> for Statement {
+    fn from(instruction: Instruction) -> Statement {
+        Statement { instruction: Ok(instruction), written: None }
+    }
 }
 
 impl Kernel {

@@ -3,7 +3,7 @@
 use sassure_lang::{Diagnostic, Place};
 
 pub struct Source<'t> {
-    path: &'t str,
+    pub path: &'t str,
     original: &'t str,
     /// As long as the original, with spaces where it has comments.
     pub text: String,
@@ -13,9 +13,7 @@ pub struct Source<'t> {
 impl<'t> Source<'t> {
     /// Comments are `/* */`, `(* *)`, and `//` or a leading `#` to the end of the line.
     pub fn new(path: &'t str, original: &'t str) -> Result<Self, Diagnostic> {
-        let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
-        let line_starts = std::iter::once(0).chain(breaks).collect();
-        let mut source = Source { path, original, text: String::with_capacity(original.len()), line_starts };
+        let mut source = Source::empty(path, original);
         let mut rest = original;
         while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'/' | b'#' | b'(')) {
             source.text.push_str(&rest[..at]);
@@ -50,6 +48,13 @@ impl<'t> Source<'t> {
         Ok(source)
     }
 
+    /// For a reader with comments of its own, which fills [`Self::text`] itself.
+    pub fn empty(path: &'t str, original: &'t str) -> Self {
+        let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(0).chain(breaks).collect();
+        Source { path, original, text: String::with_capacity(original.len()), line_starts }
+    }
+
     /// The line, counted from 1, on which a part of [`Self::text`] starts.
     pub fn line_of(&self, part: &str) -> usize {
         self.line_at(self.offset_of(part))
@@ -72,7 +77,7 @@ impl<'t> Source<'t> {
         self.line_starts.partition_point(|&start| start <= offset)
     }
 
-    fn place_at(&self, offset: usize, length: usize) -> Place {
+    pub fn place_at(&self, offset: usize, length: usize) -> Place {
         const MOST_SHOWN: usize = 400;
         let line = self.line_at(offset);
         let start = self.line_starts[line - 1];

@@ -131,7 +131,7 @@ impl<'a> Assembler<'a> {
             if codec.isa().is_encoded() {
                 Code::Bytes(writer.finish()?)
             } else {
-                Code::Instructions(instructions)
+                Code::Instructions(instructions.into_iter().map(Into::into).collect())
             },
             labels,
         ))
