@@ -83,7 +83,8 @@ impl Outcome {
                 (Some(Fault { kind, message, site: site(fault.site), other }), None)
             }
             Some(Stop::Unsupported(gap)) => {
-                (None, Some(Unsupported { message: gap.reason, site: Some(site(gap.site)) }))
+                let message = code.unreadable(gap.site.index).map_or(gap.reason, str::to_owned);
+                (None, Some(Unsupported { message, site: Some(site(gap.site)) }))
             }
             None => (None, kernel.code().obstacle.clone().map(|message| Unsupported { message, site: None })),
         };

@@ -189,7 +189,8 @@ impl Matcher<'_> {
             (None, FieldKind::Float(format)) => self.float(index, format, at),
             // With no encoding, a whole word of any type may be given as a float.
             (None, FieldKind::Signed)
-                if !self.isa.is_encoded() && let Some((bits, length)) = scan_exact_float(field.width, &self.text[at..]) =>
+                if !self.isa.is_encoded()
+                    && let Some((bits, length)) = scan_exact_float(field.width, &self.text[at..]) =>
             {
                 Some((Ok(bits), at + length))
             }

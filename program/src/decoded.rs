@@ -22,9 +22,17 @@ impl<'c> Decoded<'c> {
     pub fn new(codec: &'c Codec, code: &Code) -> Result<Self, String> {
         match code {
             Code::Instructions(statements) => {
-                let entry = |(offset, statement): (u64, &Statement)| Entry { offset, instruction: statement.instruction.clone() };
+                let entry = |(offset, statement): (u64, &Statement)| Entry {
+                    offset,
+                    instruction: statement.instruction.clone(),
+                };
                 let written = statements.iter().map(|statement| statement.written.clone()).collect();
-                Ok(Decoded { codec, entries: (0..).zip(statements).map(entry).collect(), end: statements.len() as u64, written })
+                Ok(Decoded {
+                    codec,
+                    entries: (0..).zip(statements).map(entry).collect(),
+                    end: statements.len() as u64,
+                    written,
+                })
             }
             Code::Bytes(bytes) => {
                 let entries = codec.slots(bytes).map(|slot| {
@@ -41,7 +49,8 @@ impl<'c> Decoded<'c> {
 
     /// The instructions, each at the offset that it would have as code.
     pub fn of_instructions(codec: &'c Codec, instructions: &[Instruction]) -> Self {
-        let mut decoded = Decoded { codec, entries: Vec::new(), end: codec.instruction_offset(0), written: Vec::new() };
+        let mut decoded =
+            Decoded { codec, entries: Vec::new(), end: codec.instruction_offset(0), written: Vec::new() };
         for instruction in instructions {
             decoded.entries.push(Entry { offset: decoded.end, instruction: Ok(instruction.clone()) });
             decoded.end = codec.instruction_offset(decoded.end + codec.form(instruction).stride());

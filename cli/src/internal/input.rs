@@ -102,9 +102,8 @@ impl Input {
         let text = decode_text(&name, &bytes)?;
         if ptx::is_ptx(&text) {
             let codec = isas.named(self.isa.as_deref().unwrap_or(ptx::ISA))?;
-            let module = ptx::read(&codec, &name, &text)?;
-            let kernels = vec![module.kernel(self.kernel.as_deref()).map_err(about)?.clone()];
-            return Ok((codec, Module { kernels, ..module }, Vec::new()));
+            let module = ptx::link(&codec, &name, &text, self.kernel.as_deref())?;
+            return Ok((codec, module, Vec::new()));
         }
         let (codec, mut assembly) = self.assemble(isas, &text)?;
         assembly.errors()?;

@@ -69,7 +69,9 @@ pub enum Callee {
 
 impl Body<'_> {
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.lines.iter().filter_map(|line| if let Ok(Action::Call(call)) = &line.action { Some(call) } else { None })
+        self.lines
+            .iter()
+            .filter_map(|line| if let Ok(Action::Call(call)) = &line.action { Some(call) } else { None })
     }
 }
 
@@ -108,7 +110,8 @@ pub fn read<'t>(unit: &mut Unit<'t>, index: usize) -> Result<Body<'t>, Diagnosti
 
     let Reader { mut body, registers, used_labels, frame_end, .. } = reader;
     let lines = body.lines.iter().enumerate();
-    let returns = lines.filter(|(_, line)| matches!(line.action, Ok(Action::Call(_)))).map(|(line, _)| line + 1);
+    let returns =
+        lines.filter(|(_, line)| matches!(line.action, Ok(Action::Call(_)))).map(|(line, _)| line + 1);
     let joins: BTreeSet<usize> = used_labels.iter().map(|&label| body.labels[label]).chain(returns).collect();
     body.frame_bytes = body.frame_bytes.max(frame_end).next_multiple_of(SLOT_BYTES);
     Ok(Body { lasting: registers.lasting(&joins), register_counts: registers.counts, ..body })
@@ -131,8 +134,11 @@ impl<'t> Reader<'t, '_> {
     fn signature(&mut self, signature: &Signature<'t>) -> Result<(), Diagnostic> {
         for (side, list) in [&signature.results, &signature.parameters].into_iter().enumerate() {
             for variable in list {
-                let declared =
-                    if self.is_kernel { self.kernel_parameter(variable) } else { self.formal(variable, side) };
+                let declared = if self.is_kernel {
+                    self.kernel_parameter(variable)
+                } else {
+                    self.formal(variable, side)
+                };
                 declared.map_err(|why| self.unit.source.error(variable.name, why))?;
             }
         }
@@ -140,7 +146,8 @@ impl<'t> Reader<'t, '_> {
     }
 
     fn kernel_parameter(&mut self, variable: &Variable<'t>) -> Result<(), String> {
-        let (shape, mut end) = (Shape::of(variable)?, self.body.parameters.last().map_or(0, |last| last.end()));
+        let (shape, mut end) =
+            (Shape::of(variable)?, self.body.parameters.last().map_or(0, |last| last.end()));
         let extent = Extent { offset: shape.place(&mut end), size: shape.bytes };
         if variable.space != Space::Parameter || end > BANK_BYTES {
             return Err(format!("a kernel's parameters are `.param`, and have at most {BANK_BYTES} bytes"));
@@ -176,14 +183,18 @@ impl<'t> Reader<'t, '_> {
         for statement in statements {
             match statement {
                 Statement::Instruction(instruction) => self.instruction(instruction),
-                Statement::Unreadable(written) => {
-                    self.push(written, Vec::new(), Err("this is not an instruction or a declaration".to_owned()))
-                }
+                Statement::Unreadable(written) => self.push(
+                    written,
+                    Vec::new(),
+                    Err("this is not an instruction or a declaration".to_owned()),
+                ),
                 Statement::Label(_) => {
                     self.body.labels[next_label] = self.body.lines.len();
                     next_label += 1;
                 }
-                Statement::Variable(variable) => self.variable(variable).map_err(|why| source.error(variable.name, why))?,
+                Statement::Variable(variable) => {
+                    self.variable(variable).map_err(|why| source.error(variable.name, why))?
+                }
                 Statement::Block(inner) => self.block(inner)?,
                 // Line 0 marks code that belongs to no line of its own.
                 Statement::Location(file, line @ 1..) => self.location = Some((*file, *line)),
@@ -210,12 +221,19 @@ impl<'t> Reader<'t, '_> {
         for statement in statements {
             let (name, meaning) = match statement {
                 Statement::BranchTargets(name, labels) => (name, self.branch_targets(labels)),
-                Statement::Callees(name, signature) => {
-                    (name, signature.as_ref().map(sizes).transpose().map(|sizes| Meaning::Callees(sizes.map(Rc::new))))
-                }
+                Statement::Callees(name, signature) => (
+                    name,
+                    signature
+                        .as_ref()
+                        .map(sizes)
+                        .transpose()
+                        .map(|sizes| Meaning::Callees(sizes.map(Rc::new))),
+                ),
                 _ => continue,
             };
-            meaning.and_then(|meaning| self.scope().declare(name, meaning)).map_err(|why| source.error(name, why))?;
+            meaning
+                .and_then(|meaning| self.scope().declare(name, meaning))
+                .map_err(|why| source.error(name, why))?;
         }
         Ok(())
     }
@@ -241,7 +259,9 @@ impl<'t> Reader<'t, '_> {
 
     fn variable(&mut self, variable: &Variable<'t>) -> Result<(), String> {
         let meaning = match variable.space {
-            Space::Register if !variable.dimensions.is_empty() => return Err("registers make no arrays".to_owned()),
+            Space::Register if !variable.dimensions.is_empty() => {
+                return Err("registers make no arrays".to_owned());
+            }
             Space::Register => {
                 let Shape { bits, lanes, .. } = Shape::of(variable)?;
                 self.declarations += 1;

@@ -18,7 +18,9 @@ const MAX_LOCAL_BYTES: u64 = 512 << 10;
 
 /// The kernel's body, and then those of the functions that it can reach.
 pub fn reachable<'t>(unit: &mut Unit<'t>, kernel: &str) -> Result<Vec<Body<'t>>, Diagnostic> {
-    let Some(Meaning::Function(kernel)) = unit.scope.find(kernel) else { unreachable!("the kernel is declared") };
+    let Some(Meaning::Function(kernel)) = unit.scope.find(kernel) else {
+        unreachable!("the kernel is declared")
+    };
     let (mut order, mut seen) = (vec![kernel], FxHashSet::from_iter([kernel]));
     let (mut bodies, mut has_indirect_call, mut targets_seen) = (Vec::new(), false, 0);
     while let Some(&function) = order.get(bodies.len()) {
@@ -43,7 +45,9 @@ pub fn reachable<'t>(unit: &mut Unit<'t>, kernel: &str) -> Result<Vec<Body<'t>>,
 }
 
 fn pointed_to(targets: &[Target]) -> impl Iterator<Item = usize> {
-    targets.iter().filter_map(|target| if let Target::Function(function) = target { Some(*function) } else { None })
+    targets
+        .iter()
+        .filter_map(|target| if let Target::Function(function) = target { Some(*function) } else { None })
 }
 
 /// Its lists go by body.
@@ -62,14 +66,16 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(unit: &Unit, bodies: &[Body]) -> Result<Plan, Diagnostic> {
-        let body_of: FxHashMap<usize, usize> = bodies.iter().enumerate().map(|(id, body)| (body.function, id)).collect();
+        let body_of: FxHashMap<usize, usize> =
+            bodies.iter().enumerate().map(|(id, body)| (body.function, id)).collect();
         // One more node stands for whatever a pointer names.
         let anyone = bodies.len();
         let callee = |call: &body::Call| match call.callee {
             Callee::Function(function) => body_of.get(&function).copied(),
             Callee::Pointer(_) => Some(anyone),
         };
-        let mut edges: Vec<Vec<usize>> = bodies.iter().map(|body| body.calls().filter_map(callee).collect()).collect();
+        let mut edges: Vec<Vec<usize>> =
+            bodies.iter().map(|body| body.calls().filter_map(callee).collect()).collect();
         let pointed = pointed_to(&unit.targets).filter_map(|function| body_of.get(&function).copied());
         edges.push(pointed.filter(|&callee| callee != 0).collect());
         let (order, mut recurses) = cut_cycles(&mut edges);
@@ -88,10 +94,13 @@ impl Plan {
         // Nothing shares the kernel's registers.
         recurses[0] = false;
         let largest = order.iter().filter(|&&id| recurses[id]).map(|&id| frame_bytes[id]).max().unwrap_or(0);
-        let allocated = if bodies.iter().any(|body| body.allocates) { unit.roles.allocate_bytes.into() } else { 0 };
+        let allocated =
+            if bodies.iter().any(|body| body.allocates) { unit.roles.allocate_bytes.into() } else { 0 };
         let needed = stack_bytes[0] + allocated;
         if needed > MAX_LOCAL_BYTES {
-            let message = format!("this needs {needed} bytes of local memory, and a thread has at most {MAX_LOCAL_BYTES}");
+            let message = format!(
+                "this needs {needed} bytes of local memory, and a thread has at most {MAX_LOCAL_BYTES}"
+            );
             return Err(unit.source.error(unit.file.functions[bodies[0].function].name, message));
         }
         Ok(Plan {
@@ -134,14 +143,26 @@ fn cut_cycles(edges: &mut [Vec<usize>]) -> (Vec<usize>, Vec<bool>) {
     (order, is_cut)
 }
 
-fn first_registers(unit: &Unit, bodies: &[Body], edges: &[Vec<usize>], order: &[usize]) -> Result<Vec<Vec<u64>>, Diagnostic> {
+fn first_registers(
+    unit: &Unit,
+    bodies: &[Body],
+    edges: &[Vec<usize>],
+    order: &[usize],
+) -> Result<Vec<Vec<u64>>, Diagnostic> {
     let mut firsts = vec![vec![1; unit.isa.files.len()]; edges.len()];
     for &id in order.iter().rev() {
         for (index, file) in unit.isa.files.iter().enumerate() {
             let count = bodies.get(id).map_or(0, |body| body.register_counts[index]);
-            let (end, limit) = (firsts[id][index] + count, file.wired.as_ref().map_or(1 << file.number_width, |sink| sink.number));
+            let (end, limit) = (
+                firsts[id][index] + count,
+                file.wired.as_ref().map_or(1 << file.number_width, |sink| sink.number),
+            );
             if count > 0 && end > limit {
-                let message = format!("with its callers, this uses more than {} registers of {} bits", limit.saturating_sub(1), file.width);
+                let message = format!(
+                    "with its callers, this uses more than {} registers of {} bits",
+                    limit.saturating_sub(1),
+                    file.width
+                );
                 return Err(unit.source.error(unit.file.functions[bodies[id].function].name, message));
             }
             edges[id].iter().for_each(|&callee| firsts[callee][index] = firsts[callee][index].max(end));

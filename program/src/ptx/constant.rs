@@ -54,7 +54,9 @@ impl Value {
     pub fn bits(self) -> Result<u64, String> {
         match self {
             Value::Signed(number) => Ok(number as u64),
-            Value::Unsigned(number) | Value::Address(Address { base: Base::Zero, offset: number, .. }) => Ok(number),
+            Value::Unsigned(number) | Value::Address(Address { base: Base::Zero, offset: number, .. }) => {
+                Ok(number)
+            }
             Value::Address(_) => Err("this address is not a constant".to_owned()),
             Value::Single(_) | Value::Double(_) => Err("expected an integer, found a float".to_owned()),
         }
@@ -85,7 +87,9 @@ pub fn evaluate<'t>(expr: &Expr<'t>, names: Names<'_, 't>) -> Result<Value, Stri
             let (mask, whole) = (literal(mask)?.bits()?, evaluate(inner, names)?.bits()?);
             Ok(Value::Unsigned((whole & mask).unbounded_shr(mask.trailing_zeros())))
         }
-        Expr::Round(_) | Expr::Square(_) | Expr::Curly(_) => Err("expected one value, found a list".to_owned()),
+        Expr::Round(_) | Expr::Square(_) | Expr::Curly(_) => {
+            Err("expected one value, found a list".to_owned())
+        }
     }
 }
 
@@ -100,7 +104,9 @@ fn literal(text: &str) -> Result<Value, String> {
     let (digits, radix) = match (prefix, digits.len()) {
         ("0f" | "0F", 8) => return u32::from_str_radix(digits, 16).map(Value::Single).map_err(|_| bad()),
         ("0d" | "0D", 16) => {
-            return u64::from_str_radix(digits, 16).map(|bits| Value::Double(f64::from_bits(bits))).map_err(|_| bad());
+            return u64::from_str_radix(digits, 16)
+                .map(|bits| Value::Double(f64::from_bits(bits)))
+                .map_err(|_| bad());
         }
         ("0x" | "0X", _) => (digits, 16),
         ("0b" | "0B", _) => (digits, 2),
@@ -108,7 +114,10 @@ fn literal(text: &str) -> Result<Value, String> {
         _ => (text, if text.starts_with('0') { 8 } else { 10 }),
     };
     let number = u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).map_err(|_| bad())?;
-    Ok(i64::try_from(number).ok().filter(|_| !text.ends_with('U')).map_or(Value::Unsigned(number), Value::Signed))
+    Ok(i64::try_from(number)
+        .ok()
+        .filter(|_| !text.ends_with('U'))
+        .map_or(Value::Unsigned(number), Value::Signed))
 }
 
 fn unary(value: Value, operator: &&str) -> Result<Value, String> {
@@ -129,7 +138,8 @@ fn unary(value: Value, operator: &&str) -> Result<Value, String> {
 fn chain<'t>(first: &Expr<'t>, rest: &[(&str, Expr<'t>)], names: Names<'_, 't>) -> Result<Value, String> {
     const LOOSEST_FIRST: [&str; 11] =
         ["? :", "||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"];
-    let rank = |operator: &str| LOOSEST_FIRST.iter().position(|level| level.split(' ').any(|own| own == operator));
+    let rank =
+        |operator: &str| LOOSEST_FIRST.iter().position(|level| level.split(' ').any(|own| own == operator));
     let (mut pending, mut last): (Vec<(Value, &str)>, _) = (Vec::new(), evaluate(first, names)?);
     for (next, term) in rest.iter().map(|(operator, term)| (*operator, Some(term))).chain([(":", None)]) {
         let binds_first = |(_, earlier): &mut (Value, &str)| rank(earlier) >= rank(next).max(Some(1));
@@ -159,7 +169,10 @@ fn binary(left: Value, operator: &str, right: Value) -> Result<Value, String> {
         }
         _ => (left.bits()?, right.bits()?),
     };
-    let is_signed = matches!((left, operator, right), (Value::Signed(_), "<<" | ">>", _) | (Value::Signed(_), _, Value::Signed(_)));
+    let is_signed = matches!(
+        (left, operator, right),
+        (Value::Signed(_), "<<" | ">>", _) | (Value::Signed(_), _, Value::Signed(_))
+    );
     let order = if is_signed { (a as i64).cmp(&(b as i64)) } else { a.cmp(&b) };
     let count = b.min(64) as u32;
     let bits = match operator {

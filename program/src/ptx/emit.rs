@@ -18,7 +18,12 @@ use crate::{Code, Kernel, Module, SourceLine, Statement};
 
 const MAX_INSTRUCTIONS: usize = 1 << 21;
 
-pub fn module<'t>(codec: &Codec, unit: Unit<'t>, bodies: &[Body<'t>], plan: &Plan) -> Result<Module, Diagnostic> {
+pub fn module<'t>(
+    codec: &Codec,
+    unit: Unit<'t>,
+    bodies: &[Body<'t>],
+    plan: &Plan,
+) -> Result<Module, Diagnostic> {
     // Each body ends with a return, but for a kernel that nothing follows.
     let has_calls = bodies[0].calls().next().is_some();
     let mut starts = vec![0];
@@ -62,8 +67,10 @@ pub fn module<'t>(codec: &Codec, unit: Unit<'t>, bodies: &[Body<'t>], plan: &Pla
 fn source_lines(unit: &Unit, origins: &[Origin]) -> Vec<SourceLine> {
     let mut lines: Vec<SourceLine> = Vec::new();
     for (offset, origin) in (0..).zip(origins) {
-        let located = origin.location.and_then(|(file, line)| Some((unit.file.sources.get(&file)?.as_str(), line)));
-        let (file, line) = located.unwrap_or_else(|| (unit.source.path, unit.source.line_of(origin.written) as u64));
+        let located =
+            origin.location.and_then(|(file, line)| Some((unit.file.sources.get(&file)?.as_str(), line)));
+        let (file, line) =
+            located.unwrap_or_else(|| (unit.source.path, unit.source.line_of(origin.written) as u64));
         if lines.last().is_none_or(|last| last.line != line || last.file != file) {
             lines.push(SourceLine { offset, file: file.to_owned(), line });
         }
@@ -111,7 +118,9 @@ impl<'t> Emitter<'t, '_> {
             self.origin = Origin { body: id, written: line.written, location: line.location };
             let guard = self.text(&line.guard);
             let instruction = match &line.action {
-                Ok(Action::Plain { opcode, operands }) => self.encoder.encode(&guard, opcode, &self.text(operands)),
+                Ok(Action::Plain { opcode, operands }) => {
+                    self.encoder.encode(&guard, opcode, &self.text(operands))
+                }
                 Ok(Action::Call(call)) => {
                     let start = self.end().to_string();
                     self.call(call, self.starts[id] + code.len() + 1)?;
@@ -122,7 +131,8 @@ impl<'t> Emitter<'t, '_> {
             code.push(self.emitted(instruction));
         }
         if ends_with_return {
-            let instruction = self.role("", if id == 0 { self.unit.roles.exit } else { self.unit.roles.leave }, &[]);
+            let instruction =
+                self.role("", if id == 0 { self.unit.roles.exit } else { self.unit.roles.leave }, &[]);
             code.push(self.emitted(instruction));
         }
         Ok(code)
@@ -156,15 +166,26 @@ impl<'t> Emitter<'t, '_> {
         };
         let saved = if plan.saves[id] && may_recurse { &body.lasting[..] } else { &[] };
         let move_saved = |this: &mut Self, way| {
-            (body.frame_bytes..).step_by(SAVED_BYTES as usize).zip(saved).try_for_each(|(offset, &register)| {
-                this.move_register(way, in_frame(offset), &this.register(register), this.unit.isa[register.file].width)
-            })
+            (body.frame_bytes..).step_by(SAVED_BYTES as usize).zip(saved).try_for_each(
+                |(offset, &register)| {
+                    this.move_register(
+                        way,
+                        in_frame(offset),
+                        &this.register(register),
+                        this.unit.isa[register.file].width,
+                    )
+                },
+            )
         };
-        call.arguments.iter().try_for_each(|(offset, argument)| self.pass(Way::Save, frame_bytes + offset, argument))?;
+        call.arguments
+            .iter()
+            .try_for_each(|(offset, argument)| self.pass(Way::Save, frame_bytes + offset, argument))?;
         move_saved(self, Way::Save)?;
         self.add(self.unit.roles.enter, &[("target", &target), ("bytes", &frame_bytes.to_string())])?;
         move_saved(self, Way::Restore)?;
-        call.results.iter().try_for_each(|(offset, result)| self.pass(Way::Restore, frame_bytes + offset, result))?;
+        call.results
+            .iter()
+            .try_for_each(|(offset, result)| self.pass(Way::Restore, frame_bytes + offset, result))?;
         self.add(self.unit.roles.jump, &[("target", &next.to_string())])
     }
 
@@ -189,7 +210,11 @@ impl<'t> Emitter<'t, '_> {
                 (self.starts[id] + self.bodies[id].labels[label]) as u32
             }
             Target::Function(function)
-                if self.plan.body_of.get(&function).map_or(self.unit.file.functions[function].body.is_none(), |&id| id != 0) =>
+                if self
+                    .plan
+                    .body_of
+                    .get(&function)
+                    .map_or(self.unit.file.functions[function].body.is_none(), |&id| id != 0) =>
             {
                 self.entry_of(function) as u32
             }
@@ -203,13 +228,19 @@ impl<'t> Emitter<'t, '_> {
         match *argument {
             Argument::Registers(ref registers, bits) => {
                 let mut places = (offset..).step_by(bits.div_ceil(8) as usize).zip(registers);
-                places.try_for_each(|(offset, &register)| self.move_register(way, in_frame(offset), &self.register(register), bits))
+                places.try_for_each(|(offset, &register)| {
+                    self.move_register(way, in_frame(offset), &self.register(register), bits)
+                })
             }
-            Argument::Value(value, bytes) => {
-                self.move_register(way, in_frame(offset), &self.value(value), 8 * bytes.min(SLOT_BYTES) as u32)
-            }
+            Argument::Value(value, bytes) => self.move_register(
+                way,
+                in_frame(offset),
+                &self.value(value),
+                8 * bytes.min(SLOT_BYTES) as u32,
+            ),
             Argument::Memory(own, bytes) => {
-                let [from, to] = if way == Way::Save { [own, in_frame(offset)] } else { [in_frame(offset), own] };
+                let [from, to] =
+                    if way == Way::Save { [own, in_frame(offset)] } else { [in_frame(offset), own] };
                 let mut done = 0;
                 while done < bytes {
                     let size = 1 << (own.offset | done).trailing_zeros().min((bytes - done).ilog2()).min(3);
@@ -223,12 +254,19 @@ impl<'t> Emitter<'t, '_> {
         }
     }
 
-    fn move_register(&mut self, way: Way, address: Address, register: &str, bits: u32) -> Result<(), Diagnostic> {
+    fn move_register(
+        &mut self,
+        way: Way,
+        address: Address,
+        register: &str,
+        bits: u32,
+    ) -> Result<(), Diagnostic> {
         let roles = &self.unit.roles;
         if bits > 1 {
             let address = self.value(Value::Address(address));
             let role = if way == Way::Save { roles.save } else { roles.restore };
-            return self.add(role, &[("bits", &bits.to_string()), ("address", &address), ("register", register)]);
+            return self
+                .add(role, &[("bits", &bits.to_string()), ("address", &address), ("register", register)]);
         }
         // A predicate travels as a byte.
         let word = self.spare(32)?;
@@ -244,7 +282,9 @@ impl<'t> Emitter<'t, '_> {
 
     /// A register that no function uses.
     fn spare(&self, bits: u32) -> Result<String, Diagnostic> {
-        file_for(self.unit.isa, bits).map(|file| self.unit.isa[file].register_name(0)).map_err(Diagnostic::new)
+        file_for(self.unit.isa, bits)
+            .map(|file| self.unit.isa[file].register_name(0))
+            .map_err(Diagnostic::new)
     }
 
     fn end(&self) -> usize {
@@ -271,7 +311,8 @@ impl<'t> Emitter<'t, '_> {
     fn emitted(&self, instruction: Result<Instruction, String>) -> Emitted<'t> {
         let (source, written) = (self.unit.source, self.origin.written);
         let text = on_one_line(written);
-        let explain = |why| format!("{}:{}: cannot run `{text}`: {why}", source.path, source.line_of(written));
+        let explain =
+            |why| format!("{}:{}: cannot run `{text}`: {why}", source.path, source.line_of(written));
         (self.origin, Statement { instruction: instruction.map_err(explain), written: Some(text) })
     }
 

@@ -22,9 +22,14 @@ impl<'c> Encoder<'c> {
         let attempt = |opcode: &str, is_unbraced: bool| {
             let operands = if is_unbraced { &without_lone_braces(operands) } else { operands };
             let text = format!("{guard}{opcode} {operands}");
-            self.codec.parse(&text, 0, &|_| None).map(|parsed| parsed.instruction).map_err(|error| error.message)
+            self.codec
+                .parse(&text, 0, &|_| None)
+                .map(|parsed| parsed.instruction)
+                .map_err(|error| error.message)
         };
-        if let Some(Ok(instruction)) = self.remedies.get(opcode).map(|(other, is_unbraced)| attempt(other, *is_unbraced)) {
+        if let Some(Ok(instruction)) =
+            self.remedies.get(opcode).map(|(other, is_unbraced)| attempt(other, *is_unbraced))
+        {
             return Ok(instruction);
         }
         attempt(opcode, false).or_else(|why| {
@@ -39,7 +44,9 @@ impl<'c> Encoder<'c> {
 }
 
 fn without_lone_braces(operands: &str) -> String {
-    let bare = |operand| str::strip_prefix(operand, '{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(operand);
+    let bare = |operand| {
+        str::strip_prefix(operand, '{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(operand)
+    };
     operands.split(", ").map(bare).collect::<Vec<_>>().join(", ")
 }
 
@@ -75,12 +82,16 @@ fn add_slots<'i>(isa: &'i Isa, form: &Form, syntax: &'i [Syntax], slots: &mut Ve
             Syntax::Literal(text) => slots.extend(modifiers(text).map(|word| vec![word])),
             Syntax::Field(field, _) if let FieldKind::Enum(id) = form.fields[*field].kind => {
                 let first = slots.len();
-                for (place, word) in isa[id].variants.iter().flat_map(|variant| modifiers(&variant.spelling).enumerate()) {
+                for (place, word) in
+                    isa[id].variants.iter().flat_map(|variant| modifiers(&variant.spelling).enumerate())
+                {
                     slots.resize(slots.len().max(first + place + 1), Vec::new());
                     slots[first + place].push(word);
                 }
             }
-            Syntax::Flag(_, inner) | Syntax::Optional(_, inner) | Syntax::Part(_, _, inner) => add_slots(isa, form, inner, slots),
+            Syntax::Flag(_, inner) | Syntax::Optional(_, inner) | Syntax::Part(_, _, inner) => {
+                add_slots(isa, form, inner, slots)
+            }
             Syntax::If(_, then, otherwise) => {
                 add_slots(isa, form, then, slots);
                 add_slots(isa, form, otherwise, slots);

@@ -41,7 +41,8 @@ pub fn link(codec: &Codec, path: &str, text: &str, kernel: Option<&str>) -> Resu
     let source = text::without_comments(path, text)?;
     let file = parse::module(&source)?;
     let symbols: Vec<&str> = file.kernels().map(|kernel| kernel.name).collect();
-    let about_file = |error: Diagnostic| Diagnostic { message: format!("{path}: {}", error.message), ..error };
+    let about_file =
+        |error: Diagnostic| Diagnostic { message: format!("{path}: {}", error.message), ..error };
     let kernel = symbols[names::choose(&symbols, kernel, "kernel").map_err(about_file)?];
 
     let mut unit = unit::Unit::new(codec.isa(), &source, &file)?;

@@ -45,7 +45,8 @@ struct Context<'t, 'a> {
 impl<'t> Reader<'t, '_> {
     pub fn guard(&mut self, guard: Option<&Expr<'t>>) -> Result<Vec<Piece<'t>>, String> {
         let Some(guard) = guard else { return Ok(Vec::new()) };
-        let mut context = Context { opcode: &mut String::new(), pieces: vec![Piece::Text("@")], is_overwritten: false };
+        let mut context =
+            Context { opcode: &mut String::new(), pieces: vec![Piece::Text("@")], is_overwritten: false };
         self.operand(guard, &mut context)?;
         context.pieces.push(Piece::Text(" "));
         Ok(context.pieces)
@@ -71,14 +72,17 @@ impl<'t> Reader<'t, '_> {
                 context.pieces.extend(prefixes.iter().map(|prefix| Piece::Text(prefix)));
                 self.operand(inner, context)?;
             }
-            Expr::Chain(first, rest) if self.is_register(first) && let [("|", second)] = &rest[..] => {
+            Expr::Chain(first, rest)
+                if self.is_register(first)
+                    && let [("|", second)] = &rest[..] =>
+            {
                 self.operand(first, context)?;
                 context.pieces.push(Piece::Text("|"));
                 self.operand(second, context)?;
             }
-            Expr::Curly(elements) => {
-                self.list(["{", "}"], elements, context, |this, element, context| this.operand(element, context))?
-            }
+            Expr::Curly(elements) => self.list(["{", "}"], elements, context, |this, element, context| {
+                this.operand(element, context)
+            })?,
             Expr::Square(parts) => self.list(["[", "]"], parts, context, Self::memory)?,
             _ => context.pieces.push(Piece::Value(self.value(operand)?)),
         }
@@ -119,7 +123,9 @@ impl<'t> Reader<'t, '_> {
                 }
             }
             Some(_) if !Space::ALL.into_iter().any(names) => address = address.generic(),
-            Some(space) if !names(space) => return Err(format!("its variable is in `.{}` memory", space.name())),
+            Some(space) if !names(space) => {
+                return Err(format!("its variable is in `.{}` memory", space.name()));
+            }
             _ => {}
         }
         context.pieces.push(Piece::Value(Value::Address(address)));
@@ -130,12 +136,16 @@ impl<'t> Reader<'t, '_> {
     fn name(&mut self, name: &'t str, context: &mut Context<'t, '_>) -> Result<bool, String> {
         let (stem, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
         let piece = match self.unit.find(stem, &self.scopes) {
-            Some(Meaning::Register(declared)) => return self.register(declared, suffix, context).map(|()| true),
+            Some(Meaning::Register(declared)) => {
+                return self.register(declared, suffix, context).map(|()| true);
+            }
             Some(Meaning::Label(label)) if suffix.is_empty() => {
                 self.used_labels.push(label);
                 Piece::Label(label)
             }
-            Some(Meaning::BranchTargets(offset)) if suffix.is_empty() => Piece::Value(Value::Unsigned(offset)),
+            Some(Meaning::BranchTargets(offset)) if suffix.is_empty() => {
+                Piece::Value(Value::Unsigned(offset))
+            }
             None if name == "_" || self.unit.specials.contains(name) => Piece::Text(name),
             _ => return Ok(false),
         };
@@ -143,7 +153,12 @@ impl<'t> Reader<'t, '_> {
         Ok(true)
     }
 
-    fn register(&mut self, declared: Declared, suffix: &'t str, context: &mut Context<'t, '_>) -> Result<(), String> {
+    fn register(
+        &mut self,
+        declared: Declared,
+        suffix: &'t str,
+        context: &mut Context<'t, '_>,
+    ) -> Result<(), String> {
         let lane = |this: &mut Self, &lane: &u32, context: &mut Context<'t, '_>| {
             context.pieces.push(Piece::Register(this.mention(declared, lane, context.is_overwritten)?[0]));
             Ok(())
@@ -156,34 +171,53 @@ impl<'t> Reader<'t, '_> {
         }
     }
 
-    fn mention(&mut self, declared: Declared, lane: u32, is_overwritten: bool) -> Result<Vec<Register>, String> {
+    fn mention(
+        &mut self,
+        declared: Declared,
+        lane: u32,
+        is_overwritten: bool,
+    ) -> Result<Vec<Register>, String> {
         let registers = self.registers.of(self.unit.isa, declared, lane)?;
-        registers.iter().for_each(|&register| self.registers.note(register, self.body.lines.len(), is_overwritten));
+        registers
+            .iter()
+            .for_each(|&register| self.registers.note(register, self.body.lines.len(), is_overwritten));
         Ok(registers)
     }
 
     fn declared(&self, name: &'t str) -> Option<(Declared, &'t str)> {
         let (stem, suffix) = name.split_at(name.find('.').unwrap_or(name.len()));
-        if let Meaning::Register(declared) = self.unit.find(stem, &self.scopes)? { Some((declared, suffix)) } else { None }
+        if let Meaning::Register(declared) = self.unit.find(stem, &self.scopes)? {
+            Some((declared, suffix))
+        } else {
+            None
+        }
     }
 
     /// All the registers that a name stands for, and the bits of each. `None` if it stands for something else.
     fn whole(&mut self, name: &'t str) -> Result<Option<(Vec<Register>, u32)>, String> {
         let Some((declared, suffix)) = self.declared(name) else { return Ok(None) };
-        let lanes = if suffix.is_empty() { 0..declared.lanes } else { lane_named(declared, suffix).map(|lane| lane..lane + 1)? };
-        let registers = lanes.map(|lane| self.mention(declared, lane, false)).collect::<Result<Vec<_>, _>>()?.concat();
+        let lanes = if suffix.is_empty() {
+            0..declared.lanes
+        } else {
+            lane_named(declared, suffix).map(|lane| lane..lane + 1)?
+        };
+        let registers =
+            lanes.map(|lane| self.mention(declared, lane, false)).collect::<Result<Vec<_>, _>>()?.concat();
         let bits = declared.bits.min(self.unit.isa[registers[0].file].width);
         Ok(Some((registers, bits)))
     }
 
     fn is_register(&self, expr: &Expr<'t>) -> bool {
-        matches!(expr, Expr::Curly(_)) || matches!(expr, Expr::Name(name) if *name == "_" || self.declared(name).is_some())
+        matches!(expr, Expr::Curly(_))
+            || matches!(expr, Expr::Name(name) if *name == "_" || self.declared(name).is_some())
     }
 
     /// A constant, or an address that may count from a register.
     fn value(&mut self, expr: &Expr<'t>) -> Result<Value, String> {
         evaluate(expr, &mut |name| match self.whole(name)? {
-            Some((registers, _)) if let [only] = registers[..] => Ok(Value::Address(Address::new(Base::Register(only), 0))),
+            Some((registers, _)) if let [only] = registers[..] => {
+                Ok(Value::Address(Address::new(Base::Register(only), 0)))
+            }
             _ => self.unit.value(name, &self.scopes),
         })
     }
@@ -191,7 +225,9 @@ impl<'t> Reader<'t, '_> {
     /// The operands of a call are `(results), callee, (arguments), prototype`, and all but the callee are optional.
     pub fn call(&mut self, mut operands: &[Expr<'t>]) -> Result<Call, String> {
         let results = take_list(&mut operands);
-        let Some(&Expr::Name(name)) = operands.split_off_first() else { return Err("a call needs a function".to_owned()) };
+        let Some(&Expr::Name(name)) = operands.split_off_first() else {
+            return Err("a call needs a function".to_owned());
+        };
         let arguments = take_list(&mut operands);
         let (callee, formals) = match (self.whole(name)?, self.unit.find(name, &self.scopes), operands) {
             (Some((registers, _)), _, [Expr::Name(callees)]) => match self.unit.find(callees, &self.scopes) {
@@ -199,7 +235,9 @@ impl<'t> Reader<'t, '_> {
                 Some(Meaning::Variable(..)) => (Callee::Pointer(registers[0]), None),
                 _ => return Err(format!("`{callees}` is not a prototype or a list of functions")),
             },
-            (Some(_), ..) => return Err("an indirect call ends with a prototype or a list of functions".to_owned()),
+            (Some(_), ..) => {
+                return Err("an indirect call ends with a prototype or a list of functions".to_owned());
+            }
             (_, Some(Meaning::Function(index)), []) if !self.unit.file.functions[index].is_kernel => {
                 (Callee::Function(index), Some(sizes(&self.unit.file.functions[index].signature)?))
             }
@@ -212,7 +250,12 @@ impl<'t> Reader<'t, '_> {
         Ok(Call { callee, results, arguments, bytes })
     }
 
-    fn arguments(&mut self, given: &[Expr<'t>], sizes: Option<Vec<u64>>, end: &mut u64) -> Result<Vec<(u64, Argument)>, String> {
+    fn arguments(
+        &mut self,
+        given: &[Expr<'t>],
+        sizes: Option<Vec<u64>>,
+        end: &mut u64,
+    ) -> Result<Vec<(u64, Argument)>, String> {
         if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != given.len()) {
             return Err(format!("a list of {} is given for one of {}", given.len(), sizes.len()));
         }
@@ -257,6 +300,10 @@ fn take_list<'e, 't>(operands: &mut &'e [Expr<'t>]) -> &'e [Expr<'t>] {
 }
 
 fn lane_named(declared: Declared, suffix: &str) -> Result<u32, String> {
-    let lane = [[".x", ".r"], [".y", ".g"], [".z", ".b"], [".w", ".a"]].iter().position(|names| names.contains(&suffix));
-    lane.map(|lane| lane as u32).filter(|&lane| lane < declared.lanes).ok_or_else(|| format!("the register has no `{suffix}`"))
+    let lane = [[".x", ".r"], [".y", ".g"], [".z", ".b"], [".w", ".a"]]
+        .iter()
+        .position(|names| names.contains(&suffix));
+    lane.map(|lane| lane as u32)
+        .filter(|&lane| lane < declared.lanes)
+        .ok_or_else(|| format!("the register has no `{suffix}`"))
 }

@@ -48,7 +48,9 @@ fn parse<'t>(source: &Source, rule: Rule, text: &'t str) -> Result<Pair<'t>, Dia
     let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
     let token = text[at..].split_inclusive(char::is_whitespace).next().unwrap_or(&text[at..]).trim_end();
     let mut wanted: Vec<&str> = match &error.variant {
-        ErrorVariant::ParsingError { positives, .. } => positives.iter().filter_map(|&rule| describe(rule)).collect(),
+        ErrorVariant::ParsingError { positives, .. } => {
+            positives.iter().filter_map(|&rule| describe(rule)).collect()
+        }
         ErrorVariant::CustomError { .. } => Vec::new(),
     };
     wanted.sort_unstable();
@@ -61,7 +63,9 @@ fn parse<'t>(source: &Source, rule: Rule, text: &'t str) -> Result<Pair<'t>, Dia
 
 fn describe(rule: Rule) -> Option<&'static str> {
     Some(match rule {
-        Rule::module | Rule::function | Rule::declaration | Rule::linkage => "a kernel, a function or a variable",
+        Rule::module | Rule::function | Rule::declaration | Rule::linkage => {
+            "a kernel, a function or a variable"
+        }
         Rule::parameter | Rule::space => "a declaration such as `.param .u32 n`",
         Rule::name | Rule::declarator | Rule::signature => "a name",
         Rule::number => "a number",
@@ -117,7 +121,9 @@ fn variables(pair: Pair) -> Vec<Variable> {
         let text = part.as_str();
         match part.as_rule() {
             Rule::linkage => is_extern |= text == ".extern",
-            Rule::space => space = Space::ALL.into_iter().find(|space| space.name() == &text[1..]).unwrap_or(space),
+            Rule::space => {
+                space = Space::ALL.into_iter().find(|space| space.name() == &text[1..]).unwrap_or(space)
+            }
             Rule::word if text == ".ptr" => is_of_pointee = true,
             Rule::word if !is_of_pointee => types.push(text),
             Rule::alignment if !is_of_pointee => alignment = Some(only(part).as_str()),
@@ -126,7 +132,16 @@ fn variables(pair: Pair) -> Vec<Variable> {
                 let dimensions = parts(&part, Rule::dimension).map(|size| expressions(size).pop()).collect();
                 let initial = part.into_inner().skip(1).find_map(expression);
                 let types = types.clone();
-                variables.push(Variable { name, space, is_extern, alignment, types, range, dimensions, initial });
+                variables.push(Variable {
+                    name,
+                    space,
+                    is_extern,
+                    alignment,
+                    types,
+                    range,
+                    dimensions,
+                    initial,
+                });
             }
             _ => {}
         }
@@ -170,7 +185,8 @@ fn block(pair: Pair) -> Vec<Statement> {
 }
 
 fn instruction(pair: Pair) -> Instruction {
-    let mut instruction = Instruction { written: pair.as_str(), guard: None, opcode: "", operands: Vec::new() };
+    let mut instruction =
+        Instruction { written: pair.as_str(), guard: None, opcode: "", operands: Vec::new() };
     for part in pair.into_inner() {
         match part.as_rule() {
             Rule::guard => instruction.guard = Some(term(part)),
@@ -201,7 +217,8 @@ fn expression(pair: Pair) -> Option<Expr> {
         Rule::expression => {
             let mut inner = pair.into_inner();
             let first = term(inner.next()?);
-            let rest: Vec<_> = std::iter::from_fn(|| Some((inner.next()?.as_str(), term(inner.next()?)))).collect();
+            let rest: Vec<_> =
+                std::iter::from_fn(|| Some((inner.next()?.as_str(), term(inner.next()?)))).collect();
             if rest.is_empty() { first } else { Expr::Chain(Box::new(first), rest) }
         }
         _ => return None,

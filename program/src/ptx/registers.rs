@@ -40,12 +40,18 @@ struct Mentions {
 pub fn file_for(isa: &Isa, bits: u32) -> Result<FileId, String> {
     let files = || (0..isa.files.len()).map(FileId).filter(|&file| isa[file].prefix.is_some());
     let fitting = files().filter(|&file| isa[file].width >= bits).min_by_key(|&file| isa[file].width);
-    fitting.or(files().max_by_key(|&file| isa[file].width)).ok_or_else(|| format!("{} has no registers", isa.name))
+    fitting
+        .or(files().max_by_key(|&file| isa[file].width))
+        .ok_or_else(|| format!("{} has no registers", isa.name))
 }
 
 impl Registers {
     pub fn new(isa: &Isa) -> Registers {
-        Registers { counts: vec![0; isa.files.len()], numbers: FxHashMap::default(), mentions: BTreeMap::new() }
+        Registers {
+            counts: vec![0; isa.files.len()],
+            numbers: FxHashMap::default(),
+            mentions: BTreeMap::new(),
+        }
     }
 
     /// The registers of one lane of a variable, which gets its numbers when it is first used.

@@ -39,7 +39,9 @@ impl<'t> Scope<'t> {
     }
 
     pub fn declare_range(&mut self, stem: &'t str, first: Declared, count: u64) -> Result<(), String> {
-        self.ranges.insert(stem, (first, count)).map_or(Ok(()), |_| Err(format!("`{stem}` is declared twice")))
+        self.ranges
+            .insert(stem, (first, count))
+            .map_or(Ok(()), |_| Err(format!("`{stem}` is declared twice")))
     }
 
     pub fn find(&self, name: &str) -> Option<Meaning> {

@@ -44,8 +44,15 @@ pub enum Space {
 }
 
 impl Space {
-    pub const ALL: [Space; 7] =
-        [Self::Register, Self::Global, Self::Constant, Self::Shared, Self::Local, Self::Parameter, Self::Texture];
+    pub const ALL: [Space; 7] = [
+        Self::Register,
+        Self::Global,
+        Self::Constant,
+        Self::Shared,
+        Self::Local,
+        Self::Parameter,
+        Self::Texture,
+    ];
 
     /// Without its dot.
     pub fn name(self) -> &'static str {

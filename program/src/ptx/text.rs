@@ -9,7 +9,8 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub fn without_comments<'t>(path: &'t str, original: &'t str) -> Result<Source<'t>, Diagnostic> {
     let (mut source, mut open) = (Source::empty(path, original), Vec::new());
-    let error = |source: &Source, at: usize, message: &str| Diagnostic::new(message).at(source.place_at(at, 1));
+    let error =
+        |source: &Source, at: usize, message: &str| Diagnostic::new(message).at(source.place_at(at, 1));
     let mut rest = original;
     while !rest.is_empty() {
         let at = original.len() - rest.len();

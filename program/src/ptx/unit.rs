@@ -69,7 +69,8 @@ impl<'t> Roles<'t> {
     fn new(isa: &'t Isa) -> Result<Self, String> {
         let lacks = |role: &str| format!("{} has no usable `role {role}`, which PTX modules need", isa.name);
         let text = |role: &str| isa.roles.get(role).map(String::as_str).ok_or_else(|| lacks(role));
-        let number = |role, end| text(role)?.parse().ok().filter(|&number| number < end).ok_or_else(|| lacks(role));
+        let number =
+            |role, end| text(role)?.parse().ok().filter(|&number| number < end).ok_or_else(|| lacks(role));
         Ok(Roles {
             exit: text("exit")?,
             jump: text("jump")?,
@@ -114,10 +115,12 @@ impl<'t> Unit<'t> {
         };
         unit.declare_functions()?;
         // A name may be declared `.extern` and also defined.
-        let (externs, defined): (Vec<_>, Vec<_>) = file.variables.iter().partition(|variable| variable.is_extern);
+        let (externs, defined): (Vec<_>, Vec<_>) =
+            file.variables.iter().partition(|variable| variable.is_extern);
         for variable in defined.iter().chain(&externs) {
             if !variable.is_extern || unit.scope.find(variable.name).is_none() {
-                let declared = unit.allocate(variable).and_then(|meaning| unit.scope.declare(variable.name, meaning));
+                let declared =
+                    unit.allocate(variable).and_then(|meaning| unit.scope.declare(variable.name, meaning));
                 declared.map_err(|why| source.error(variable.name, why))?;
             }
         }
@@ -136,7 +139,8 @@ impl<'t> Unit<'t> {
             declared.map_err(|why| source.error(function.name, why))?;
         }
         for &(new, old) in &self.file.aliases {
-            let meaning = self.scope.find(old).ok_or_else(|| source.error(old, format!("`{old}` is not defined")))?;
+            let meaning =
+                self.scope.find(old).ok_or_else(|| source.error(old, format!("`{old}` is not defined")))?;
             self.scope.declare(new, meaning).map_err(|why| source.error(new, why))?;
         }
         for (index, function) in functions() {
@@ -186,9 +190,15 @@ impl<'t> Unit<'t> {
     }
 
     /// Gives a variable its first contents, whose names are found in `scopes` or in the module.
-    pub fn initialise(&mut self, variable: &Variable<'t>, meaning: &Meaning, scopes: &[Scope]) -> Result<(), String> {
+    pub fn initialise(
+        &mut self,
+        variable: &Variable<'t>,
+        meaning: &Meaning,
+        scopes: &[Scope],
+    ) -> Result<(), String> {
         let Some(initial) = &variable.initial else { return Ok(()) };
-        let (Space::Global | Space::Constant, Meaning::Variable(address, _)) = (variable.space, meaning) else {
+        let (Space::Global | Space::Constant, Meaning::Variable(address, _)) = (variable.space, meaning)
+        else {
             return Err("only `.global` and `.const` variables take initial values".to_owned());
         };
         let bytes = Shape::of(variable)?.contents(initial, &mut |name| self.value(name, scopes))?;

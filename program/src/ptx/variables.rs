@@ -37,7 +37,8 @@ impl Shape {
         };
         let listed = if let Some(Expr::Curly(items)) = &variable.initial { items.len() as u64 } else { 0 };
         let sizes = variable.dimensions.iter().map(|size| size.as_ref().map_or(Ok(listed), count));
-        let dimensions: Vec<u64> = sizes.chain((lanes > 1).then_some(Ok(lanes.into()))).collect::<Result<_, _>>()?;
+        let dimensions: Vec<u64> =
+            sizes.chain((lanes > 1).then_some(Ok(lanes.into()))).collect::<Result<_, _>>()?;
         let scalar_bytes = u64::from(bits).div_ceil(8);
         let grow = |bytes: u64, &size: &u64| bytes.checked_mul(size).filter(|&bytes| bytes <= MAX_BYTES);
         let bytes = dimensions.iter().try_rfold(scalar_bytes, grow);
@@ -84,7 +85,9 @@ impl Shape {
                 let mut items = items.iter().enumerate();
                 items.try_for_each(|(place, item)| self.fill(bytes, index(place), inner, item, names))
             }
-            ([size, ..], Expr::Curly(items)) => Err(format!("{} values are given for {size} places", items.len())),
+            ([size, ..], Expr::Curly(items)) => {
+                Err(format!("{} values are given for {size} places", items.len()))
+            }
             ([_, ..], _) => Err("an array or a vector takes a list in braces".to_owned()),
             ([], _) => {
                 let size = self.bits.div_ceil(8) as usize;
@@ -100,7 +103,9 @@ impl Shape {
             (Value::Single(bits), 32) => bits.into(),
             (Value::Double(number), 32) => (number as f32).to_bits().into(),
             (Value::Double(number), 64) => number.to_bits().into(),
-            (Value::Single(_) | Value::Double(_), bits) => return Err(format!("this float does not have {bits} bits")),
+            (Value::Single(_) | Value::Double(_), bits) => {
+                return Err(format!("this float does not have {bits} bits"));
+            }
             (Value::Signed(0), _) => 0,
             _ if self.is_float => return Err("expected a float such as 1.0, found an integer".to_owned()),
             (Value::Signed(number), _) => number as u128,
