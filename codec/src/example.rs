@@ -11,7 +11,11 @@ impl Codec {
         let form = &self.isa[id];
         let fields = form.fields.iter().map(|field| field.default).collect();
         let defaults = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
-        let shown = self.print(&defaults, 0, false).shown;
+        let mut shown = self.print(&defaults, 0, false).shown;
+        // With no encoding, an operand may be a number until its register field is given one.
+        if let Some(plain) = form.spellings.last().filter(|_| !self.isa.is_encoded()) {
+            visit_alternatives(&plain.syntax, &mut |field| shown[field] = true);
+        }
         self.renumber(defaults, |field| shown[field])
     }
 
@@ -39,5 +43,16 @@ impl Codec {
             }
         }
         instruction
+    }
+}
+
+/// Calls `visit` on each field in the `else` of an `if`.
+fn visit_alternatives(syntax: &[Syntax], visit: &mut impl FnMut(usize)) {
+    for part in syntax {
+        match part {
+            Syntax::If(_, _, otherwise) => Syntax::visit_fields(otherwise, visit),
+            Syntax::Part(_, _, inner) => visit_alternatives(inner, visit),
+            _ => {}
+        }
     }
 }

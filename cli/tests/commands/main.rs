@@ -10,6 +10,7 @@ mod manual;
 mod notations;
 #[cfg(feature = "z3")]
 mod proofs;
+mod ptx;
 mod run;
 
 use std::process::Command;

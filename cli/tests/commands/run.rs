@@ -176,11 +176,6 @@ fn a_fault_is_a_finding_and_a_gap_in_the_spec_is_undecided() {
     assert!(!desk.path("out.bin").exists());
     desk.write("zeros.bin", [0; 16]);
     assert_eq!(desk.json("run zeros.bin --raw --isa sm_75", 3)[0]["status"], "unsupported");
-    assert!(
-        desk.run("run kernels/kernels.ptx --kernel shuffles --arg zeros=4", 3)
-            .stderr
-            .contains("kernels.ptx:")
-    );
 }
 
 #[test]
