@@ -61,7 +61,8 @@ fn variables_have_their_initial_values() {
     let declarations = ".const .u16 c[2][2] = {{1}, {30, 4}}; .global .u32 g[] = {500, 6000};
         .global .u64 pointers[2] = {generic(c) + 4, generic(g) + 4};
         .shared .u32 s; .extern .shared .align 16 .b8 dynamic[];";
-    let body = ".reg .b64 x, y; ld.global.v2.u64 {x, y}, [pointers]; ld.u16 {r}, [x]; .reg .b32 n; ld.u32 n, [y];
+    let body =
+        ".reg .b64 x, y; ld.global.v2.u64 {x, y}, [pointers]; ld.u16 {r}, [x]; .reg .b32 n; ld.u32 n, [y];
         add.u32 r, r, n; st.u32 [s], r; ld.shared.u32 r, [s]; mov.u32 n, dynamic; add.u32 r, r, n;";
     gives(&module(declarations, body), [6046; 4]);
 }
@@ -107,7 +108,8 @@ fn collectives_wait_for_their_members() {
         shfl.sync.bfly.b32 r, t, 3, 31, 15; shfl.sync.bfly.b32 r, r, 2, 31, 15; bra done;
         other: shfl.sync.bfly.b32 r, 50, 3, 31, 15; shfl.sync.bfly.b32 r, r, 2, 31, 15; done:";
     gives(&module("", apart), [50, 50, 3, 2]);
-    let never = "setp.lt.u32 p, t, 2; mov.u32 r, 9; @!p bra skip; vote.sync.ballot.b32 r, p, 15; skip: bar.sync 0;";
+    let never =
+        "setp.lt.u32 p, t, 2; mov.u32 r, 9; @!p bra skip; vote.sync.ballot.b32 r, p, 15; skip: bar.sync 0;";
     gives(&module("", never), [3, 3, 9, 9]);
 }
 
