@@ -69,7 +69,7 @@ impl<'t> Source<'t> {
         Diagnostic::new(message).at(self.place(part))
     }
 
-    fn offset_of(&self, part: &str) -> usize {
+    pub fn offset_of(&self, part: &str) -> usize {
         part.as_ptr() as usize - self.text.as_ptr() as usize
     }
 

@@ -7,6 +7,7 @@ use super::constant::{Address, Base, Value};
 use super::scope::{Meaning, Scope};
 use super::syntax::{File, Space, Variable};
 use super::variables::Shape;
+use super::{parse, text};
 use crate::lines::Source;
 use crate::{BANK_BYTES, BANKS, Extent, Module};
 
@@ -113,6 +114,7 @@ impl<'t> Unit<'t> {
             global_bytes: 0,
             pointers: FxHashMap::default(),
         };
+        unit.predeclare()?;
         unit.declare_functions()?;
         // A name may be declared `.extern` and also defined.
         let (externs, defined): (Vec<_>, Vec<_>) =
@@ -129,6 +131,19 @@ impl<'t> Unit<'t> {
             unit.initialise(variable, &meaning, &[]).map_err(|why| source.error(variable.name, why))?;
         }
         Ok(unit)
+    }
+
+    /// The variables that the spec gives to every module.
+    fn predeclare(&mut self) -> Result<(), Diagnostic> {
+        let Some(text) = self.isa.roles.get("predeclared") else { return Ok(()) };
+        let source = text::without_comments("role predeclared", text)?;
+        for variable in parse::module(&source)?.variables {
+            // The name must outlive this copy of the text.
+            let name = &text[source.offset_of(variable.name)..][..variable.name.len()];
+            let declared = self.allocate(&variable).and_then(|meaning| self.scope.declare(name, meaning));
+            declared.map_err(|why| source.error(variable.name, why))?;
+        }
+        Ok(())
     }
 
     /// Definitions come first, then aliases, and last what is only declared.
