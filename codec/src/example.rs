@@ -10,13 +10,47 @@ impl Codec {
     pub fn example(&self, id: FormId) -> Instruction {
         let form = &self.isa[id];
         let fields = form.fields.iter().map(|field| field.default).collect();
-        let defaults = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
+        let mut defaults = Instruction { form: id, fields, residue: Pattern::union(&form.ignored).value };
+        if !self.isa.is_encoded() {
+            self.choose_modifiers(&mut defaults);
+        }
         let mut shown = self.print(&defaults, 0, false).shown;
         // With no encoding, an operand may be a number until its register field is given one.
         if let Some(plain) = form.spellings.last().filter(|_| !self.isa.is_encoded()) {
             visit_alternatives(&plain.syntax, &mut |field| shown[field] = true);
         }
         self.renumber(defaults, |field| shown[field])
+    }
+
+    /// Changes flags and enums, one at a time, for as long as that makes fewer rules break.
+    fn choose_modifiers(&self, instruction: &mut Instruction) {
+        let form = self.form(instruction);
+        let broken = |fields: &[u64]| {
+            let values = form.terms.evaluate_with(fields);
+            form.constraints
+                .iter()
+                .chain(&form.legality)
+                .filter(|rule| values[rule.holds.index()] == 0)
+                .count()
+        };
+        let choices = form.fields.iter().enumerate().flat_map(|(index, field)| match field.kind {
+            FieldKind::Enum(id) => {
+                self.isa[id].variants.iter().map(|variant| (index, variant.value)).collect()
+            }
+            FieldKind::Flag => vec![(index, 1)],
+            _ => Vec::new(),
+        });
+        while let faults @ 1.. = broken(&instruction.fields) {
+            let changed = choices.clone().map(|(index, value)| {
+                let mut fields = instruction.fields.clone();
+                fields[index] = value;
+                fields
+            });
+            match changed.min_by_key(|fields| broken(fields)) {
+                Some(fields) if broken(&fields) < faults => instruction.fields = fields,
+                _ => return,
+            }
+        }
     }
 
     /// Numbers these register fields in the order of the text, as far as the form's rules allow.

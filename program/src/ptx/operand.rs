@@ -118,9 +118,9 @@ impl<'t> Reader<'t, '_> {
         match address.space {
             // `.param` alone means the kernel's parameters only in the kernel, and only those that are its own.
             space if names(Space::Parameter) && space != Some(Space::Parameter) => {
-                if space == Some(Space::Local) || !self.is_kernel {
-                    *context.opcode = context.opcode.replace(".param.", ".param::func.");
-                }
+                let is_of_function = space == Some(Space::Local) || !self.is_kernel;
+                let meant = if is_of_function { ".param::func." } else { ".param." };
+                *context.opcode = context.opcode.replace(".param.", meant);
             }
             Some(_) if !Space::ALL.into_iter().any(names) => address = address.generic(),
             Some(space) if !names(space) => {
