@@ -7,7 +7,7 @@ use sassure_codec::{Codec, Instruction};
 use sassure_lang::ir::{LANES, mask};
 use sassure_lang::{FieldKind, FileId, FormId, Isa};
 use sassure_program::{BANKS, Decoded};
-use sassure_semantics::{Global, Launch, Report};
+use sassure_semantics::{Buffer, Global, Launch, Report};
 use sassure_sim::{Engine, Options};
 
 use crate::generate::{self, BUSY_REGISTERS, Purpose};
@@ -15,12 +15,14 @@ use crate::generate::{self, BUSY_REGISTERS, Purpose};
 const MOST_INSTRUCTIONS: usize = 12;
 /// Not a multiple of 16, so that a wide access can straddle the end.
 const MEMORY_BYTES: usize = 250;
+/// Where global memory's bytes are, once more: across a carry into the high word of an address.
+const HIGH_COPY: u64 = (1 << 32) - 112;
 
 #[derive(Clone, Debug)]
 pub struct Case {
     pub program: Vec<Instruction>,
     pub launch: Launch,
-    /// Global memory, from address 0.
+    /// Global memory, from address 0, and again from [`HIGH_COPY`].
     pub memory: Vec<u8>,
 }
 
@@ -32,7 +34,11 @@ impl Case {
             // An instruction's forms are many or few whatever its importance, so the instruction is chosen first.
             let forms = source.choose(&runnable)?.forms.clone();
             let form = FormId(forms.start + source.choose_index(forms.len())?);
-            let drawn = generate::instruction(codec, form, Purpose::Execution, source)?;
+            let drawn = match case.program.last() {
+                // Instructions that are nearly alike are what the compiled engine merges.
+                Some(last) if source.ratio(1, 4)? => generate::variation(codec, last, source)?,
+                _ => generate::instruction(codec, form, Purpose::Execution, source)?,
+            };
             let keeps_anything = source.ratio(1, 16)?;
             case.program.extend(drawn.filter(|drawn| keeps_anything || codec.has_semantics(drawn)));
         }
@@ -87,11 +93,11 @@ impl Case {
         let code = Decoded::of_instructions(codec, &self.program);
         let observe = |run: &dyn Fn(&Global) -> Report| {
             let mut global = Global::default();
-            global.insert(0, &self.memory);
+            [0, HIGH_COPY].into_iter().for_each(|address| global.insert(address, &self.memory));
             match run(&global) {
                 // What else has happened by then depends on the engine.
                 Report { stop: stop @ Some(_), .. } => (Report { stop, ..Report::default() }, Vec::new()),
-                report => (report, global.buffers()[0].bytes()),
+                report => (report, global.buffers().iter().flat_map(Buffer::bytes).collect()),
             }
         };
         let expected = observe(&|global| sassure_semantics::run(&code, &self.launch, global));
@@ -179,12 +185,15 @@ impl Words {
     }
 
     fn lanes(&mut self, width: u32) -> [u64; LANES] {
-        let kind = self.random.u8(..6);
+        let kind = self.random.u8(..7);
+        let alike = [0, 1, 16, 64, HIGH_COPY + 96][self.random.usize(..5)];
+        let (run, stride) = (1 << self.random.u8(..6), 1 << self.random.u8(..5));
         std::array::from_fn(|lane| match kind {
             0 => 0,
             _ if width == 1 => u64::from(kind == 1 || self.random.bool()),
             1 => self.random.u64(..8) * 16,
             2 => lane as u64 * 4,
+            3 => (alike + lane as u64 / run * stride) & if alike >= HIGH_COPY { u64::MAX } else { 0x7f },
             _ => u64::from(self.word()) << 32 | u64::from(self.word()),
         })
     }

@@ -3,7 +3,7 @@
 use arbitrary::{Result, Unstructured};
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::ir::mask;
-use sassure_lang::{Field, FieldKind, FormId, Isa, Pattern, Role};
+use sassure_lang::{Direction, Field, FieldKind, FormId, Isa, Pattern, Role};
 
 const MOST_REPAIRS: usize = 64;
 /// An instruction that is to be run uses this many registers of each file, so that results get read.
@@ -44,6 +44,25 @@ pub fn instruction(
             if source.ratio(1, 3)? { field.default } else { value(isa, field, purpose, source)? };
     }
     Ok(None)
+}
+
+/// The same instruction with other values in its offsets and results, if that is legal.
+pub fn variation(
+    codec: &Codec,
+    original: &Instruction,
+    source: &mut Unstructured,
+) -> Result<Option<Instruction>> {
+    let (form, mut varied) = (codec.form(original), original.clone());
+    for (index, field) in form.fields.iter().enumerate() {
+        let is_result = form
+            .registers
+            .iter()
+            .any(|register| register.field == index && register.direction == Direction::Out);
+        if (is_result || field.kind == FieldKind::Signed) && source.ratio(3, 4)? {
+            varied.fields[index] = value(codec.isa(), field, Purpose::Execution, source)?;
+        }
+    }
+    Ok(Some(varied).filter(|varied| codec.is_defined(varied) && codec.illegality(varied).is_none()))
 }
 
 fn value(isa: &Isa, field: &Field, purpose: Purpose, source: &mut Unstructured) -> Result<u64> {

@@ -16,6 +16,10 @@ use crate::memory::LOCAL_ROW;
 
 /// The general registers that hold the eight offsets: `rax`, `rcx`, `rdx`, `rsi`, `rdi` and `r8` to `r10`.
 const OFFSETS: [u8; 8] = [0, 1, 2, 6, 7, 8, 9, 10];
+/// The next warps or blocks mostly use what lies a little further on, which the host cannot tell from so short a stream.
+const LOOK_AHEAD: i32 = 256;
+/// A group of this many words repays a test for the commonest shapes.
+const WORTH_TELLING_APART: usize = 6;
 const CONSECUTIVE: [u32; 8] = [0, 4, 8, 12, 16, 20, 24, 28];
 
 #[derive(Clone, Copy)]
@@ -173,8 +177,14 @@ impl Emitter {
             ; jnz =>otherwise
             ; vmovd eax, Rx(offsets)
             ; add r11, rax
-            ; vpsrld Ry(index), Ry(ahead), 2
         );
+        if group.is_exposed() {
+            x86!(self; prefetcht0 [r11 + LOOK_AHEAD]);
+        }
+        if group.bytes >= 4 && group.each_word().count() >= WORTH_TELLING_APART {
+            self.load_plain(group, checked, ahead);
+        }
+        x86!(self; vpsrld Ry(index), Ry(ahead), 2);
         if group.bytes < 4 {
             x86!(self; vpslld Ry(ahead), Ry(ahead), 30; vpsrld Ry(ahead), Ry(ahead), 27);
         }
@@ -185,6 +195,26 @@ impl Emitter {
             }
             self.deliver(group, word, cell);
         }
+    }
+
+    /// Needs no permutation if the lanes are all at one word, or at consecutive ones.
+    fn load_plain(
+        &mut self,
+        group: &Group,
+        &Checked { mask, spares: [word, ..], done, .. }: &Checked,
+        ahead: Register,
+    ) {
+        let (apart, mixed) = (self.code.new_dynamic_label(), self.code.new_dynamic_label());
+        x86!(self; vptest Ry(ahead), Ry(ahead); jnz =>apart);
+        for (distance, cell) in group.each_word() {
+            x86!(self; vpbroadcastd Ry(word), [r11 + distance]; vmovdqa [context + cell], Ry(word));
+        }
+        let consecutive = self.cells.vector(CONSECUTIVE);
+        x86!(self; jmp =>done; =>apart; vpxor Ry(word), Ry(ahead), [context + consecutive]; vptest Ry(word), Ry(mask); jnz =>mixed);
+        for (distance, cell) in group.each_word() {
+            x86!(self; vmovdqu Ry(word), [r11 + distance]; vmovdqa [context + cell], Ry(word));
+        }
+        x86!(self; jmp =>done; =>mixed);
     }
 
     fn deliver(&mut self, group: &Group, word: Register, cell: Cell) {
@@ -258,6 +288,9 @@ impl Emitter {
             x86!(self; vpbroadcastd Ry(spare), Rx(offsets); vpsubd Ry(spare), Ry(offsets), Ry(spare));
             vector!(self, vpxor, spare, spare; consecutive);
             x86!(self; vptest Ry(spare), Ry(spare); jnz =>scattered; vmovd eax, Rx(offsets));
+            if group.is_exposed() {
+                x86!(self; prefetcht0 [r11 + rax + LOOK_AHEAD]);
+            }
             for (&word, (distance, _)) in data.iter().zip(group.each_word()) {
                 x86!(self; vmovdqu [r11 + rax + distance], Ry(word));
             }

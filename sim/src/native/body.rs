@@ -14,16 +14,18 @@ use crate::ops::Kind;
 /// A loop with this many operations is worth a branch round it, for a quarter with no running lane.
 const WORTH_SKIPPING: usize = 24;
 
-/// A bit's mask over the warp. It is right only for the running lanes, or lane 0 if the warp has the bit once.
+/// A bit's mask over the warp. It is right only for the running lanes, unless the bit is uniform.
 #[derive(Clone, Copy)]
 pub struct Mask {
     cell: Cell,
     is_inverted: bool,
 }
 
+/// What a segment has to produce: in each quarter, and once for the warp.
 #[derive(Default)]
-struct Pass {
-    ops: Vec<Timed<Op>>,
+struct Work {
+    each: Vec<Timed<Op>>,
+    once: Vec<Timed<Op>>,
     masks: Vec<(Value, Cell)>,
 }
 
@@ -35,8 +37,8 @@ impl Emitter {
         is_live: impl Fn(Value) -> bool,
         wanted: Option<Value>,
     ) -> Option<Mask> {
-        let mut each = Pass { ops: plan::batches(std::mem::take(&mut segment.requests)), masks: Vec::new() };
-        let (mut once, mut bits, may_fail) = (Pass::default(), Vec::new(), !each.ops.is_empty());
+        let mut work = Work { each: plan::batches(std::mem::take(&mut segment.requests)), ..Work::default() };
+        let (mut bits, may_fail) = (Vec::new(), !work.each.is_empty());
         let mut written: Vec<_> =
             segment.written.iter().map(|(&register, &(time, value))| (time, register, value)).collect();
         written.sort_unstable();
@@ -44,24 +46,25 @@ impl Emitter {
             written.into_iter().filter(|&(_, register, value)| register != value && is_live(register))
         {
             match (register, segment.role(register).is_uniform()) {
-                (Value::Word(slot), false) => each.ops.push((time, Op::Commit(slot, value))),
-                (Value::Word(slot), true) => once.ops.push((time, Op::CommitAll(slot, value))),
+                (Value::Word(slot), false) => work.each.push((time, Op::Commit(slot, value))),
+                (Value::Word(slot), true) => work.once.push((time, Op::CommitAll(slot, value))),
                 (Value::Bit(slot), is_uniform) => {
-                    let pass = if is_uniform { &mut once } else { &mut each };
-                    bits.push((slot, is_uniform, self.mask(segment, pass, (time, value))));
+                    bits.push((slot, is_uniform, self.mask(segment, &mut work, (time, value))))
                 }
                 _ => unreachable!("a register is in the frame"),
             }
         }
-        let guards: Vec<Mask> =
-            segment.guards.iter().map(|&guard| self.mask(segment, &mut each, guard)).collect();
-        let wanted = wanted.map(|bit| self.mask(segment, &mut each, (segment.graph.nodes().len(), bit)));
+        let guards: Vec<Mask> = std::mem::take(&mut segment.guards)
+            .into_iter()
+            .map(|guard| self.mask(segment, &mut work, guard))
+            .collect();
+        let wanted = wanted.map(|bit| self.mask(segment, &mut work, (segment.graph.nodes().len(), bit)));
         segment.preludes.iter().for_each(|&(cell, prelude)| self.prelude(&segment.graph, cell, prelude));
 
-        self.quarters(&plan::ordered(&segment.graph, each.ops));
-        if !once.ops.is_empty() {
+        self.quarters(&plan::ordered(&segment.graph, work.each));
+        if !work.once.is_empty() {
             x86!(self; xor first_lane, first_lane);
-            self.operations(&plan::ordered(&segment.graph, once.ops));
+            self.operations(&plan::ordered(&segment.graph, work.once));
         }
         if may_fail {
             let failed = self.way_out(Reason::Fault, 0, 0);
@@ -71,7 +74,7 @@ impl Emitter {
             let at = bit_offset(slot);
             self.read_mask(mask);
             if is_uniform {
-                x86!(self; and eax, 1; neg eax; mov [bits + at], eax);
+                x86!(self; mov [bits + at], eax);
             } else {
                 x86!(self; mov ecx, [bits + at]; xor eax, ecx; and eax, running; xor eax, ecx; mov [bits + at], eax);
             }
@@ -90,21 +93,23 @@ impl Emitter {
         }
     }
 
-    /// Works out the bit's mask now if it needs no vectors, and otherwise has the pass collect it.
-    fn mask(&mut self, segment: &Segment, pass: &mut Pass, (time, bit): Timed<Value>) -> Mask {
+    /// Works out the bit's mask now if it needs no vectors, and otherwise adds it to the work.
+    fn mask(&mut self, segment: &mut Segment, work: &mut Work, (time, bit): Timed<Value>) -> Mask {
         let inverse = segment.graph.inverse_of(bit);
         let bit = inverse.unwrap_or(bit);
-        let known = pass.masks.iter().find(|(known, _)| *known == bit).map(|(_, cell)| *cell);
+        let known = work.masks.iter().find(|(known, _)| *known == bit).map(|(_, cell)| *cell);
         let cell = known.unwrap_or_else(|| {
             let cell = self.cells.scratch(1);
             if segment.is_scalar(bit) {
                 self.scalar(&segment.graph, bit);
                 x86!(self; mov [context + cell], eax);
+            } else if segment.is_uniform(bit) {
+                work.once.push((time, Op::CollectAll(cell, bit)));
             } else {
                 x86!(self; mov DWORD [context + cell], 0);
-                pass.ops.push((time, Op::Collect(cell, bit)));
+                work.each.push((time, Op::Collect(cell, bit)));
             }
-            pass.masks.push((bit, cell));
+            work.masks.push((bit, cell));
             cell
         });
         Mask { cell, is_inverted: inverse.is_some() }
@@ -186,6 +191,10 @@ impl Emitter {
                     vector!(self, vmovdqa, old; Place::Frame(at));
                     self.rescue(slot, old);
                     (0..4).for_each(|quarter| x86!(self; vmovdqa [words + at + quarter * CELL], Ry(new)));
+                }
+                Op::CollectAll(cell, bit) => {
+                    let bit = self.register(bit);
+                    x86!(self; vmovd [context + cell], Rx(bit));
                 }
                 Op::Collect(cell, bit) => {
                     let bit = self.register(bit);

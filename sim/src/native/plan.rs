@@ -21,6 +21,8 @@ pub enum Op {
     CommitAll(Slot, Value),
     /// Adds the quarter's part of a bit's mask to the first word of a cell.
     Collect(Cell, Value),
+    /// The whole mask of a uniform bit.
+    CollectAll(Cell, Value),
 }
 
 /// Accesses that differ only in their offsets, and the values that they need.
@@ -68,7 +70,7 @@ impl Op {
                 batch.base.iter().chain(&batch.data).copied().chain([batch.mask]).for_each(visit)
             }
             Op::Commit(_, value) => [*value, RUNNING].into_iter().for_each(visit),
-            Op::CommitAll(_, value) | Op::Collect(_, value) => visit(*value),
+            Op::CommitAll(_, value) | Op::Collect(_, value) | Op::CollectAll(_, value) => visit(*value),
         }
     }
 }

@@ -272,7 +272,7 @@ impl<'a> Segment<'a> {
         within(&self.graph, bit, MOST_SCALAR_DEPTH)
     }
 
-    fn is_uniform(&mut self, value: Value) -> bool {
+    pub fn is_uniform(&mut self, value: Value) -> bool {
         let known = |this: &Self, value: Value| match value {
             Value::Constant(_) => true,
             Value::Computed(index) => this.uniform[index as usize],
