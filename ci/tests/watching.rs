@@ -78,7 +78,7 @@ fn shared_memory_is_unwritten_in_each_new_block() {
 #[test]
 fn a_barrier_is_for_all_threads_that_have_not_left() {
     let split = |at: u32, text: &str| {
-        finding(&format!("ISETP.LT.AND P0, PT, R0, {at:#x}, PT; {text}")).map(|found| found.0)
+        finding(&format!("ISETP.LT.AND P0, PT, R0, {at:#x}, PT; {text}; NOP")).map(|found| found.0)
     };
     assert_eq!(split(40, "@!P0 EXIT; BAR.SYNC 0x0; STS [R1], R0"), None);
     assert_eq!(split(40, "@!P0 BRA early; BAR.SYNC 0x0; STS [R1], R0; EXIT; early: STS [R1], RZ"), None);
