@@ -127,8 +127,8 @@ fn each_fault_names_its_instruction_and_thread() {
             "sm_75",
             "S2R R0, SR_TID.X; ISETP.LT.AND P0, PT, R0, 0x20, PT; @P0 BAR.SYNC 0x0; @!P0 BAR.SYNC 0x1; NOP",
             FaultKind::Deadlock,
-            3,
-            32,
+            2,
+            0,
         ),
     ] {
         let Some(Stop::Fault(fault)) = run(isa, text, 64, &[]).1.stop else { panic!("{text} did not fault") };
@@ -142,6 +142,6 @@ fn each_fault_names_its_instruction_and_thread() {
 
 #[test]
 fn what_the_spec_does_not_understand_stops_the_run_only_if_it_is_reached() {
-    assert_eq!(run("sm_75", "@!PT FFMA.FMZ R0, R0, R0, R0", 1, &[]).1.stop, None);
-    assert!(matches!(run("sm_75", "FFMA.FMZ R0, R0, R0, R0", 1, &[]).1.stop, Some(Stop::Unsupported(_))));
+    assert_eq!(run("sm_75", "@!PT MOV R0, R1, 0x3", 1, &[]).1.stop, None);
+    assert!(matches!(run("sm_75", "MOV R0, R1, 0x3", 1, &[]).1.stop, Some(Stop::Unsupported(_))));
 }
