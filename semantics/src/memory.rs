@@ -32,6 +32,8 @@ impl Global {
         let contents = whole.iter().copied().chain([last]).chain(std::iter::repeat([0; 16]));
         let count = (size as usize + Buffer::SLACK).div_ceil(16);
         let mut cells = Vec::with_capacity(count);
+        #[cfg(target_os = "linux")]
+        prefer_huge_pages(cells.spare_capacity_mut());
         cells.extend(contents.take(count).map(|cell| AtomicU128::new(u128::from_le_bytes(cell))));
         let index = self.buffers.partition_point(|buffer| buffer.address < address);
         self.buffers.insert(index, Buffer { address, size, cells: cells.into() });
@@ -83,6 +85,25 @@ impl Buffer {
     /// Where the first byte is on the host, for generated code.
     pub fn host_address(&self) -> usize {
         self.cells.as_ptr().expose_provenance()
+    }
+}
+
+/// A warp's lanes reach many pages at once. It is only advice, so it may fail.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_huge_pages<T>(room: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = room.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    if let Some(length @ HUGE_PAGE..) = size_of_val(room).checked_sub(skipped) {
+        // SAFETY: a foreign call that changes no contents, on whole pages that lie inside `room`.
+        unsafe {
+            libc::madvise(
+                start.wrapping_add(skipped).cast(),
+                length / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
     }
 }
 

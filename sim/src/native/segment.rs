@@ -14,6 +14,7 @@ use crate::ops::{Access, Compute, Effect, Kind, Offset, Program, Role, Routine, 
 pub const RUNNING: Value = Value::Bit(Frame::RUNNING);
 /// Deeper logic than this is not worth doing on masks.
 const MOST_SCALAR_DEPTH: u32 = 5;
+const MOST_LOOKS: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transfer {
@@ -187,6 +188,10 @@ impl<'a> Segment<'a> {
         {
             (base[0], offset.bytes) = (inner, offset.bytes.wrapping_add_unsigned(more));
         }
+        // In a short loop of its own, all four quarters of such an access can wait for the host's memory at once.
+        if self.depends_on_load(base[0], &mut { MOST_LOOKS }) {
+            return None;
+        }
         let given = access.data.iter().filter(|_| transfer != Transfer::Load);
         let data = given.map(|&slot| self.read(Value::Word(slot))).collect();
         let (mask, cells) =
@@ -196,6 +201,20 @@ impl<'a> Segment<'a> {
             Request { transfer, space, base, offset, bytes, mask, data, cells, pc },
         ));
         Some(cells)
+    }
+
+    /// It gives up, with no, once it has used its looks.
+    fn depends_on_load(&self, value: Value, looks: &mut u32) -> bool {
+        *looks = looks.saturating_sub(1);
+        match (value, self.graph.node(value)) {
+            (Value::Cell(cell), _) => {
+                self.requests.iter().any(|(_, load)| (load.cells, load.space) == (cell, Space::Global))
+            }
+            (_, Some((_, operands))) => {
+                *looks > 0 && operands.into_iter().any(|operand| self.depends_on_load(operand, looks))
+            }
+            _ => false,
+        }
     }
 
     fn compute_all(&mut self, ops: &[Compute], cells: &mut Cells) -> Option<()> {

@@ -68,10 +68,6 @@ pub struct Context<'a> {
     pub out: &'a mut (dyn Write + 'static),
 }
 
-/// Loading an ISA and lowering a kernel make many small allocations.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     let outcome = dispatch(Arguments::parse(), &mut out);
