@@ -10,7 +10,7 @@ use sassure_program::{BANK_BYTES, Decoded};
 use sassure_semantics::{Global, Launch, Report, Stop};
 
 use crate::solver::Solver;
-use crate::symbolic::{Symbolic, describe, fresh};
+use crate::symbolic::{Symbolic, describe, fresh, read, unless_wired};
 use crate::verdict::{Counterexample, Proof, Unproved};
 
 pub fn well_behaved(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
@@ -153,7 +153,7 @@ impl<'a> State<'a> {
             let width = behaviour.terms.width(term);
             moved.push(match behaviour.terms.node(term).map(|operand| moved[operand.index()]) {
                 Node::Var(field) => self.instruction.fields[field],
-                Node::Register(file, number) => self.read(file, number),
+                Node::Register(file, number) => read(&mut self.terms, self.isa, file, number),
                 Node::Outcome(index) => {
                     let effect = behaviour.effects[index].map(|operand| moved[operand.index()]);
                     let unknown = || fresh(&mut self.terms, width);
@@ -175,27 +175,13 @@ impl<'a> State<'a> {
         (moved[behaviour.guard.index()], effects.collect())
     }
 
-    fn read(&mut self, file: FileId, number: Term) -> Term {
-        let stored = self.terms.add(Node::Register(file, number), self.isa[file].width);
-        self.unless_wired(file, number, stored)
-    }
-
-    fn unless_wired(&mut self, file: FileId, number: Term, value: Term) -> Term {
-        let Some(wired) = &self.isa[file].wired else { return value };
-        let (is_wired, fixed) = (
-            self.terms.equals(number, wired.number.into()),
-            self.terms.constant(wired.value.into(), self.isa[file].width),
-        );
-        self.terms.select(is_wired, fixed, value)
-    }
-
     /// Whether two lists of effects leave every register the same, and do the same otherwise.
     fn agree(&mut self, sides: [&[Effect]; 2]) -> Result<Term, Unproved> {
         let mut equal: Vec<[Term; 2]> = Vec::new();
         for file in (0..self.isa.files.len()).map(FileId) {
             let probe = fresh(&mut self.terms, self.isa[file].number_width.max(1));
             equal.push(sides.map(|effects| {
-                let mut last = self.read(file, probe);
+                let mut last = read(&mut self.terms, self.isa, file, probe);
                 for effect in effects {
                     if let Action::Write { file: written, number, value } = effect.action
                         && written == file
@@ -205,7 +191,7 @@ impl<'a> State<'a> {
                         last = self.terms.select(happens, value, last);
                     }
                 }
-                self.unless_wired(file, probe, last)
+                unless_wired(&mut self.terms, &self.isa[file], probe, last)
             }));
         }
         let never = self.terms.boolean(false);

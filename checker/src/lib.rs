@@ -6,6 +6,8 @@
 mod behaved;
 mod decide;
 mod encoding;
+mod floats;
+pub mod inputs;
 mod integer;
 mod smt;
 mod solver;
@@ -26,6 +28,7 @@ use std::time::{Duration, Instant};
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, FormId, Theorem};
 use solver::Solver;
+pub use solver::check_version;
 pub use verdict::{Counterexample, Verdict};
 
 /// Comparing texts recurses once for each token.

@@ -17,16 +17,36 @@ pub fn leaf_name(terms: &Terms, term: Term) -> String {
     format!("x{}_{}", term.index(), terms.width(term))
 }
 
+/// What float arithmetic is taken to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Floats {
+    /// Each application gives anything.
+    Free,
+    /// Some function of its operands. Proofs use this.
+    Uninterpreted,
+    Exact,
+}
+
 /// Asks for values under which the one-bit `goal` is set.
-pub fn query(terms: &Terms, goal: Term) -> Query {
+pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
     let (mut declarations, mut assertion, mut leaves) = (Vec::new(), "(assert ".to_owned(), Vec::new());
     // Stating congruence pair by pair keeps the query in QF_BV, which z3 decides far faster than QF_UFBV.
     let (cone, mut applications, mut facts) = (terms.cone([goal]), FxHashMap::default(), String::new());
     for &term in &cone {
-        let value = arithmetic(terms, term).unwrap_or_else(|| {
+        let node = terms.node(term);
+        let exact = match node {
+            Node::Float(op, format, operands, rounding) if floats == Floats::Exact => {
+                Some(crate::floats::exactly(op, format, operands.map(name), &name(rounding)))
+            }
+            _ => None,
+        };
+        let value = exact.clone().filter(|_| is_comparison(node)).or_else(|| arithmetic(terms, term));
+        let value = value.unwrap_or_else(|| {
             let leaf = leaf_name(terms, term);
             declarations.push(format!("(declare-const {leaf} {})", sort(terms, term)));
-            if let Some((function, operands)) = function(terms, term) {
+            if let Some(exact) = exact {
+                let _ = write!(facts, " (= {leaf} {exact})");
+            } else if let Some((function, operands)) = function(terms, term, floats) {
                 let earlier: &mut Vec<(String, Vec<Term>)> = applications.entry(function).or_default();
                 for (other, others) in earlier.iter() {
                     let pairs =
@@ -44,6 +64,10 @@ pub fn query(terms: &Terms, goal: Term) -> Query {
     Query { declarations, assertion, leaves }
 }
 
+fn is_comparison(node: Node) -> bool {
+    matches!(node, Node::Float(op, ..) if op.is_comparison())
+}
+
 fn name(term: Term) -> String {
     format!("t{}", term.index())
 }
@@ -53,10 +77,10 @@ fn sort(terms: &Terms, term: Term) -> String {
 }
 
 /// A leaf that is equal wherever its operands are.
-fn function(terms: &Terms, term: Term) -> Option<(String, Vec<Term>)> {
+fn function(terms: &Terms, term: Term, floats: Floats) -> Option<(String, Vec<Term>)> {
     match terms.node(term) {
         Node::Register(file, number) => Some((format!("register{}", file.0), vec![number])),
-        Node::Float(op, format, operands, rounding) => {
+        Node::Float(op, format, operands, rounding) if floats == Floats::Uninterpreted => {
             let name = format!("{op:?} {}", format.name());
             Some((name, operands[..op.arity()].iter().copied().chain([rounding]).collect()))
         }

@@ -9,7 +9,7 @@ use sassure_lang::ir::{Term, Terms};
 use z3::ast::{BV, Int};
 use z3::{Params, SatResult};
 
-use crate::smt;
+use crate::smt::{self, Floats};
 use crate::verdict::{Counterexample, Proof, Unproved};
 
 const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
@@ -54,6 +54,8 @@ struct Instance {
     /// z3 remembers declarations across `pop`.
     declared: FxHashSet<String>,
     queries: usize,
+    /// In z3's own units. Zero is no limit.
+    most_work: u32,
 }
 
 impl Solver {
@@ -76,7 +78,7 @@ impl Solver {
 
     /// Values under which the one-bit `goal` is set, or `None` if z3 proves that there are none.
     pub fn satisfy(&mut self, terms: &Terms, goal: Term) -> Result<Option<Model>, Unproved> {
-        let (query, answers) = (smt::query(terms, goal), self.answers.clone());
+        let (query, answers) = (smt::query(terms, goal, Floats::Uninterpreted), self.answers.clone());
         let (digest, known) = (blake3::hash(query.assertion.as_bytes()), || {
             answers.lock().unwrap_or_else(PoisonError::into_inner)
         });
@@ -90,16 +92,7 @@ impl Solver {
 
     fn ask(&mut self, terms: &Terms, query: &smt::Query) -> Result<Option<Model>, Unproved> {
         let time = self.time_left();
-        let read = |model: &z3::Model| {
-            let value = |&leaf: &Term| {
-                let (width, constant) =
-                    (terms.width(leaf), BV::new_const(smt::leaf_name(terms, leaf), terms.width(leaf)));
-                let half =
-                    |low: u32| model.eval(&constant.extract(width.min(low + 64) - 1, low), true)?.as_u64();
-                Some((leaf, u128::from(if width > 64 { half(64)? } else { 0 }) << 64 | u128::from(half(0)?)))
-            };
-            query.leaves.iter().map(value).collect::<Option<_>>().map(Model)
-        };
+        let read = |model: &z3::Model| read_model(terms, query, model);
         if self.shared.queries == QUERIES_PER_SOLVER {
             self.shared = Instance::new("QF_BV");
         }
@@ -148,10 +141,30 @@ impl Solver {
     }
 }
 
+/// As [`Solver::satisfy`], but bounded in work and not in time, so that every machine gives the same answer.
+pub fn satisfy_repeatably(terms: &Terms, goal: Term, floats: Floats) -> Result<Option<Model>, Unproved> {
+    const MOST_WORK: u32 = 2_000_000;
+    let query = smt::query(terms, goal, floats);
+    let mut instance = Instance::new(if query.assertion.contains("fp.") { "QF_FPBV" } else { "QF_BV" });
+    instance.most_work = MOST_WORK;
+    instance
+        .solve(&query.declarations, &query.assertion, Duration::MAX, |model| read_model(terms, &query, model))
+}
+
+fn read_model(terms: &Terms, query: &smt::Query, model: &z3::Model) -> Option<Model> {
+    let value = |&leaf: &Term| {
+        let (width, constant) =
+            (terms.width(leaf), BV::new_const(smt::leaf_name(terms, leaf), terms.width(leaf)));
+        let half = |low: u32| model.eval(&constant.extract(width.min(low + 64) - 1, low), true)?.as_u64();
+        Some((leaf, u128::from(if width > 64 { half(64)? } else { 0 }) << 64 | u128::from(half(0)?)))
+    };
+    query.leaves.iter().map(value).collect::<Option<_>>().map(Model)
+}
+
 impl Instance {
     fn new(logic: &str) -> Instance {
         let solver = z3::Solver::new_for_logic(logic).expect("z3 has the standard logics");
-        Instance { solver, declared: FxHashSet::default(), queries: 0 }
+        Instance { solver, declared: FxHashSet::default(), queries: 0, most_work: 0 }
     }
 
     fn solve<T>(
@@ -175,6 +188,7 @@ impl Instance {
         }
         let mut params = Params::new();
         params.set_u32("timeout", milliseconds);
+        params.set_u32("rlimit", self.most_work);
         params.set_bool("ctrl_c", false);
         self.solver.set_params(&params);
         match self.solver.check() {

@@ -2,11 +2,24 @@
 
 use sassure_codec::{Codec, Instruction, bits};
 use sassure_lang::ir::{BinaryOp, Builder, Node, Term};
-use sassure_lang::{Form, FormId, Isa, Pattern};
+use sassure_lang::{FileId, Form, FormId, Isa, Pattern, RegisterFile};
 
 pub fn fresh(terms: &mut Builder, width: u32) -> Term {
     // No earlier variable can have the number that this term is about to get.
     terms.add(Node::Var(terms.len()), width)
+}
+
+/// A register's value before the instruction.
+pub fn read(terms: &mut Builder, isa: &Isa, file: FileId, number: Term) -> Term {
+    let stored = terms.add(Node::Register(file, number), isa[file].width);
+    unless_wired(terms, &isa[file], number, stored)
+}
+
+pub fn unless_wired(terms: &mut Builder, file: &RegisterFile, number: Term, value: Term) -> Term {
+    let Some(wired) = &file.wired else { return value };
+    let (is_wired, fixed) =
+        (terms.equals(number, wired.number.into()), terms.constant(wired.value.into(), file.width));
+    terms.select(is_wired, fixed, value)
 }
 
 pub struct Symbolic<'a> {

@@ -2,8 +2,8 @@
 
 use arbitrary::{Result, Unstructured};
 use sassure_codec::{Codec, Instruction};
-use sassure_lang::ir::mask;
-use sassure_lang::{Direction, Field, FieldKind, FormId, Isa, Pattern, Role};
+use sassure_lang::ir::{Behaviour, Node, mask};
+use sassure_lang::{Direction, Field, FieldKind, FileId, FormId, Isa, Pattern, Role};
 
 const MOST_REPAIRS: usize = 64;
 /// An instruction that is to be run uses this many registers of each file, so that results get read.
@@ -44,6 +44,26 @@ pub fn instruction(
             if source.ratio(1, 3)? { field.default } else { value(isa, field, purpose, source)? };
     }
     Ok(None)
+}
+
+/// The same, from a generator's bytes.
+pub fn seeded(
+    codec: &Codec,
+    id: FormId,
+    purpose: Purpose,
+    random: &mut fastrand::Rng,
+) -> Option<Instruction> {
+    let mut bytes = [0; 1024];
+    random.fill(&mut bytes);
+    instruction(codec, id, purpose, &mut Unstructured::new(&bytes)).ok()?
+}
+
+/// The registers that a specialised behaviour reads.
+pub fn registers_read(behaviour: &Behaviour) -> impl Iterator<Item = (FileId, u64)> {
+    behaviour.terms.iter().filter_map(|term| match behaviour.terms.node(term) {
+        Node::Register(file, number) => Some((file, behaviour.terms.as_constant(number)? as u64)),
+        _ => None,
+    })
 }
 
 /// The same instruction with other values in its offsets and results, if that is legal.

@@ -1,11 +1,19 @@
-//! Holds one thing to another: the simulator to the semantics, and the spec to NVIDIA's disassembler.
+//! Holds one thing to another: the simulator to the semantics, the spec to NVIDIA's tools, and others' tools to the spec.
 
+pub mod baseline;
 pub mod case;
+pub mod device;
+pub mod evidence;
 pub mod generate;
+pub mod gpu;
+pub mod merge;
 pub mod nvdisasm;
+pub mod ptxas;
 pub mod readers;
 pub mod report;
 pub mod terms;
+pub mod values;
+pub mod vectors;
 
 use std::sync::{Arc, LazyLock};
 

@@ -5,18 +5,21 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-use arbitrary::Unstructured;
 use sassure_codec::{CodeWriter, Codec, Instruction, normalise};
-use sassure_lang::FormId;
+use sassure_lang::{FormId, Isa};
 
 use crate::generate::{self, Purpose};
-use crate::report::{CaseResult, Status};
-use crate::seeded_bytes;
+use crate::report::CaseResult;
+use crate::values::seed_for;
 
 /// The role that gives an ISA's name for `nvdisasm --binary`.
 pub const ROLE: &str = "nvdisasm";
+pub const DEFAULT_COUNT: u32 = 200;
 const MOST_SHOWN: usize = 3;
-const BYTES_PER_INSTRUCTION: usize = 1024;
+
+pub fn case_id(isa: &Isa, form: FormId) -> String {
+    format!("{}/{}", isa.name, isa[form].name)
+}
 
 /// One case for each form, of `count` instructions.
 pub fn conform(
@@ -28,12 +31,9 @@ pub fn conform(
 ) -> Result<Vec<CaseResult>, String> {
     let mut instructions: Vec<Instruction> = Vec::new();
     for &form in forms {
-        // Seeded by form, so that a shard draws what the whole run would.
-        let mut seeds = fastrand::Rng::with_seed(seed ^ (form.0 as u64) << 32);
-        instructions.extend((0..count).filter_map(|_| {
-            let bytes = seeded_bytes(seeds.u64(..), BYTES_PER_INSTRUCTION);
-            generate::instruction(codec, form, Purpose::Encoding, &mut Unstructured::new(&bytes)).ok()?
-        }));
+        let random = &mut fastrand::Rng::with_seed(seed_for(seed, &codec.isa()[form].name));
+        instructions
+            .extend((0..count).filter_map(|_| generate::seeded(codec, form, Purpose::Encoding, random)));
     }
     let words: Vec<u128> = instructions.iter().map(|instruction| codec.encode(instruction)).collect();
     let mut by_form: BTreeMap<FormId, (usize, Vec<String>)> = BTreeMap::new();
@@ -47,16 +47,16 @@ pub fn conform(
             differences.push(format!("word      {word:#x}\nspec      {ours}\nnvdisasm  {theirs}"));
         }
     }
-    let result = |form: &FormId| CaseResult {
-        id: format!("{}/{}", codec.isa().name, codec.isa()[*form].name),
-        status: match by_form.get(form) {
-            None => Status::Skip("no legal instruction was drawn".to_owned()),
-            Some((compared, differences)) if differences.is_empty() => Status::Pass(*compared),
+    let result = |form: &FormId| {
+        let id = case_id(codec.isa(), *form);
+        match by_form.get(form) {
+            None => CaseResult::skip(id, "no legal instruction was drawn"),
+            Some((compared, differences)) if differences.is_empty() => CaseResult::pass(id, *compared),
             Some((compared, differences)) => {
                 let shown = differences[..differences.len().min(MOST_SHOWN)].join("\n");
-                Status::Fail(format!("{} of {compared} differ\n{shown}", differences.len()))
+                CaseResult::fail(id, format!("{} of {compared} differ\n{shown}", differences.len()))
             }
-        },
+        }
     };
     Ok(forms.iter().map(result).collect())
 }

@@ -81,12 +81,7 @@ fn run_alone(codec: &Codec, form: FormId) -> Seen {
         let mut case = Case::with_state(codec.isa(), &mut source).unwrap();
         case.program.push(instruction);
         if seed % 2 == 1 {
-            // Small multiples of 16 in the even registers, and zeros in the odd ones, make good addresses.
-            let words =
-                case.launch.registers.iter_mut().filter(|((file, _), _)| codec.isa()[*file].width > 1);
-            words.for_each(|((_, number), lanes)| {
-                *lanes = lanes.map(|value| if number % 2 == 0 { value & 0x30 } else { 0 })
-            });
+            case.make_addresses(codec.isa());
         }
         match case.compare(codec).unwrap_or_else(|difference| panic!("{difference}")).stop {
             Some(Stop::Fault(Fault {

@@ -1,10 +1,13 @@
-//! One behaviour on one warp: each term for each lane, with nothing folded or specialised.
+//! One behaviour on one warp: each term that an effect needs, for each lane, with nothing folded or specialised.
+
+use std::collections::BTreeMap;
 
 use sassure_lang::Isa;
-use sassure_lang::ir::{Action, Behaviour, Input, LANES, Node, Rounding, Space, Term};
+use sassure_lang::ir::{Action, Behaviour, Effect, Input, LANES, Node, Rounding, Space, Term};
 
 use crate::barrier::Arrival;
-use crate::warp::{Wait, Warp, lanes_of, mask_of};
+use crate::values::Values;
+use crate::warp::{Wait, Warp, lanes_of};
 use crate::{FaultKind, Global, Host, Launch, float};
 
 /// All that a warp can reach besides itself.
@@ -39,8 +42,6 @@ pub struct Evaluated {
     /// The running lanes that passed the guard.
     pub active: u32,
     pub requests: [Request; LANES],
-    /// By term and lane.
-    pub values: Vec<[u128; LANES]>,
 }
 
 pub struct Step<'a> {
@@ -51,26 +52,25 @@ pub struct Step<'a> {
 }
 
 pub fn evaluate(block: &mut Block, warp: &mut Warp, step: &Step) -> Result<Evaluated, Halt> {
-    let behaviour = step.behaviour;
-    let stacks =
-        warp.threads.iter().map(|thread| thread.stack.iter().map(|(kind, _)| *kind).collect()).collect();
-    let outcomes = vec![[0; LANES]; behaviour.effects.len()];
-    let requests = [Request::default(); LANES];
-    let mut evaluator =
-        Evaluator { block, warp, step, stacks, active: 0, values: Vec::new(), outcomes, requests };
-    for term in behaviour.terms.iter().take(behaviour.guard.index() + 1) {
+    let mut evaluator = Evaluator::new(block, warp, step);
+    evaluator.perform_all()?;
+    Ok(evaluator.commit())
+}
+
+/// Also gives the value of every term in every lane.
+pub fn evaluate_fully(
+    block: &mut Block,
+    warp: &mut Warp,
+    step: &Step,
+) -> Result<(Evaluated, Vec<[u128; LANES]>), Halt> {
+    let mut evaluator = Evaluator::new(block, warp, step);
+    evaluator.perform_all()?;
+    let each_lane = |term: Term| {
         evaluator.compute(term);
-    }
-    evaluator.active = evaluator.lanes_in(step.running, behaviour.guard);
-    if behaviour.atomic {
-        lanes_of(evaluator.active).try_for_each(|lane| evaluator.pass(1 << lane))?;
-    } else if evaluator.active != 0 {
-        evaluator.pass(evaluator.active)?;
-    }
-    if evaluator.active != 0 {
-        evaluator.commit();
-    }
-    Ok(Evaluated { active: evaluator.active, requests: evaluator.requests, values: evaluator.values })
+        std::array::from_fn(|lane| evaluator.values.get(term, lane))
+    };
+    let values = step.behaviour.terms.iter().map(each_lane).collect();
+    Ok((evaluator.commit(), values))
 }
 
 struct Evaluator<'a, 'b> {
@@ -80,50 +80,98 @@ struct Evaluator<'a, 'b> {
     /// The kinds on each lane's stack before the instruction.
     stacks: Vec<Vec<u8>>,
     active: u32,
-    values: Vec<[u128; LANES]>,
-    outcomes: Vec<[u128; LANES]>,
+    values: Values,
+    /// Terms that wait for their operands.
+    pending: Vec<Term>,
+    /// By effect and lane, where they are not zero.
+    outcomes: BTreeMap<(usize, usize), u128>,
     requests: [Request; LANES],
 }
 
-impl Evaluator<'_, '_> {
-    /// Computes every term, and has these lanes perform the effects, each before its outcome is needed.
-    fn pass(&mut self, lanes: u32) -> Result<(), Halt> {
+impl<'a, 'b> Evaluator<'a, 'b> {
+    fn new(block: &'a mut Block<'b>, warp: &'a mut Warp, step: &'a Step<'a>) -> Self {
+        let stacks =
+            warp.threads.iter().map(|thread| thread.stack.iter().map(|(kind, _)| *kind).collect()).collect();
+        let (values, requests) = (Values::new(step.behaviour.terms.len()), [Request::default(); LANES]);
+        let (pending, outcomes) = (Vec::new(), BTreeMap::new());
+        Evaluator { block, warp, step, stacks, active: 0, values, pending, outcomes, requests }
+    }
+
+    fn perform_all(&mut self) -> Result<(), Halt> {
         let behaviour = self.step.behaviour;
-        let mut pending = (0..behaviour.effects.len()).peekable();
-        self.values.clear();
-        for term in behaviour.terms.iter() {
-            if let Node::Outcome(needed) = behaviour.terms.node(term) {
-                while let Some(effect) = pending.next_if(|&effect| effect <= needed) {
-                    self.perform(effect, lanes)?;
-                }
-            }
-            self.compute(term);
+        self.active = self.lanes_in(self.step.running, behaviour.guard);
+        let passes: Vec<u32> = match behaviour.atomic {
+            true => lanes_of(self.active).map(|lane| 1 << lane).collect(),
+            false => vec![self.active],
+        };
+        for lanes in passes.into_iter().filter(|&lanes| lanes != 0) {
+            self.values = Values::new(behaviour.terms.len());
+            (0..behaviour.effects.len()).try_for_each(|effect| self.perform(effect, lanes))?;
         }
-        pending.try_for_each(|effect| self.perform(effect, lanes))
+        Ok(())
     }
 
-    fn compute(&mut self, term: Term) {
-        let values = std::array::from_fn(|lane| self.value_in(lane, term));
-        self.values.push(values);
+    /// Computes the term, after what it needs. An arm of a choice is needed if some lane takes it.
+    fn compute(&mut self, root: Term) {
+        let terms = &self.step.behaviour.terms;
+        self.pending.push(root);
+        while let Some(term) = self.pending.pop() {
+            if self.values.has(term) {
+                continue;
+            }
+            let (node, depth) = (terms.node(term), self.pending.len());
+            let mut is_shared = node.is_arithmetic();
+            let mut need = |operand: Term| {
+                is_shared &= self.values.is_shared(operand);
+                self.pending.extend((!self.values.has(operand)).then_some(operand));
+            };
+            match node {
+                Node::Select(test, a, b) => {
+                    need(test);
+                    match self.values.has(test).then(|| self.values.lanes(test)) {
+                        None => {}
+                        Some(0) => need(b),
+                        Some(u32::MAX) => need(a),
+                        Some(_) => [a, b].into_iter().for_each(need),
+                    }
+                }
+                _ => node.for_each_operand(need),
+            }
+            if self.pending.len() > depth {
+                self.pending.insert(depth, term);
+            } else if is_shared {
+                self.values.set(term, &[self.value_in(0, term)]);
+            } else {
+                self.values.set(term, &self.value_in_each_lane(term));
+            }
+        }
     }
 
+    fn value_in_each_lane(&self, term: Term) -> [u128; LANES] {
+        match self.step.behaviour.terms.node(term) {
+            Node::Register(file, number) => {
+                let number = self.values.get(number, 0) as u64;
+                let wired = self.block.isa[file].wired_value(number).map(|value| [value; LANES]);
+                let stored = || self.warp.registers.get(&(file, number)).copied();
+                wired.or_else(stored).unwrap_or_default().map(u128::from)
+            }
+            Node::Ballot(test) => [(self.active & self.values.lanes(test)).into(); LANES],
+            _ => std::array::from_fn(|lane| self.value_in(lane, term)),
+        }
+    }
+
+    #[inline(always)]
     fn value_in(&self, lane: usize, term: Term) -> u128 {
         let terms = &self.step.behaviour.terms;
-        let value = |operand: Term| self.values[operand.index()][lane];
+        let value = |operand: Term| self.values.get(operand, lane);
         match terms.node(term) {
             Node::Var(field) => self.step.fields[field].into(),
             Node::Float(op, format, operands, rounding) => {
                 float::apply(op, format, operands.map(value), Rounding::from_bits(value(rounding)))
             }
-            Node::Register(file, number) => {
-                let number = value(number) as u64;
-                let stored = || self.warp.threads[lane].registers.get(&(file, number)).copied();
-                self.block.isa[file].wired_value(number).or_else(stored).unwrap_or(0).into()
-            }
             Node::Input(input) => self.input(lane, input).into(),
-            Node::Gather(source, from) => self.values[source.index()][value(from) as usize % LANES],
-            Node::Ballot(test) => self.lanes_in(self.active, test).into(),
-            Node::Outcome(effect) => self.outcomes[effect][lane],
+            Node::Gather(source, from) => self.values.get(source, value(from) as usize % LANES),
+            Node::Outcome(effect) => self.outcomes.get(&(effect, lane)).copied().unwrap_or(0),
             Node::Loose(_, canonical) => value(canonical),
             node => terms.apply(term, value).unwrap_or_else(|| unreachable!("{node:?} in a behaviour")),
         }
@@ -147,25 +195,38 @@ impl Evaluator<'_, '_> {
         }
     }
 
-    fn lanes_in(&self, lanes: u32, test: Term) -> u32 {
-        lanes & mask_of(|lane| self.values[test.index()][lane] != 0)
+    fn lanes_in(&mut self, lanes: u32, test: Term) -> u32 {
+        self.compute(test);
+        lanes & self.values.lanes(test)
+    }
+
+    /// The lanes, of these, in which the effect happens. If there are any, its operands are computed.
+    fn prepare(&mut self, effect: &Effect, lanes: u32) -> u32 {
+        let lanes = self.lanes_in(lanes, effect.when);
+        if lanes != 0 {
+            effect.for_each_term(|term| self.compute(term));
+        }
+        lanes
     }
 
     fn perform(&mut self, index: usize, lanes: u32) -> Result<(), Halt> {
         let effect = &self.step.behaviour.effects[index];
-        for lane in lanes_of(self.lanes_in(lanes, effect.when)) {
+        if let Action::Write { .. } | Action::Inferred(_) = effect.action {
+            return Ok(());
+        }
+        for lane in lanes_of(self.prepare(effect, lanes)) {
             if let Some(reason) = effect.action.gap() {
                 return Err(Halt::Unsupported(reason, lane));
             }
-            self.outcomes[index][lane] =
-                self.act(lane, &effect.action).map_err(|kind| Halt::Fault(kind, lane))?;
+            let outcome = self.act(lane, &effect.action).map_err(|kind| Halt::Fault(kind, lane))?;
+            self.outcomes.extend((outcome != 0).then_some(((index, lane), outcome)));
         }
         Ok(())
     }
 
     /// Gives the action's outcome, or zero if it has none.
     fn act(&mut self, lane: usize, action: &Action) -> Result<u128, FaultKind> {
-        let value = |term: &Term| self.values[term.index()][lane];
+        let value = |term: &Term| self.values.get(*term, lane);
         let (request, stack) = (&mut self.requests[lane], &mut self.warp.threads[lane].stack);
         match action {
             Action::Load { space, address, bytes } => {
@@ -270,18 +331,26 @@ impl Evaluator<'_, '_> {
         Ok(())
     }
 
-    fn commit(&mut self) {
+    /// Makes the writes to registers, once all of them are computed.
+    fn commit(mut self) -> Evaluated {
+        let mut writes = Vec::new();
         for effect in &self.step.behaviour.effects {
-            let Action::Write { file, number, value } = effect.action else { continue };
-            for lane in lanes_of(self.lanes_in(self.active, effect.when)) {
-                let number = self.values[number.index()][lane] as u64;
-                if self.block.isa[file].wired_value(number).is_none() {
+            if let Action::Write { file, number, value } = effect.action
+                && self.active != 0
+                && let lanes @ 1.. = self.prepare(effect, self.active)
+            {
+                writes.push((file, self.values.get(number, 0) as u64, value, lanes));
+            }
+        }
+        for (file, number, value, lanes) in writes {
+            if self.block.isa[file].wired_value(number).is_none() {
+                let register = self.warp.registers.entry((file, number)).or_default();
+                for lane in lanes_of(lanes) {
                     let holders = if self.block.isa[file].per_warp { 0..LANES } else { lane..lane + 1 };
-                    for thread in &mut self.warp.threads[holders] {
-                        thread.registers.insert((file, number), self.values[value.index()][lane] as u64);
-                    }
+                    register[holders].fill(self.values.get(value, lane) as u64);
                 }
             }
         }
+        Evaluated { active: self.active, requests: self.requests }
     }
 }

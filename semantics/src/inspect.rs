@@ -3,7 +3,7 @@
 use sassure_lang::ir::{Behaviour, LANES, Node, Rounding, Term};
 use sassure_lang::{Isa, Theorem};
 
-use crate::evaluate::{Block, Halt, Step, evaluate};
+use crate::evaluate::{Block, Halt, Step, evaluate_fully};
 use crate::warp::Warp;
 use crate::{FaultKind, Global, Host, Launch, Registers, float};
 
@@ -21,8 +21,8 @@ pub fn evaluate_once(
     let mut warp = Warp::new(isa, launch, 0);
     warp.threads.iter_mut().for_each(|thread| thread.stack = stack.to_vec());
     let step = Step { behaviour, fields: &[], offset: 0, running: warp.live() };
-    match evaluate(&mut block, &mut warp, &step) {
-        Ok(evaluated) => Ok((evaluated.active != 0).then_some(evaluated.values)),
+    match evaluate_fully(&mut block, &mut warp, &step) {
+        Ok((evaluated, values)) => Ok((evaluated.active != 0).then_some(values)),
         Err(Halt::Fault(kind, _)) => Err(kind),
         Err(Halt::Unsupported(..)) => Ok(None),
     }

@@ -33,6 +33,8 @@ pub struct Launch {
     pub follows_convention: bool,
     /// What each warp starts with. A register that a warp has once takes lane 0's value.
     pub registers: Registers,
+    /// Other values of the same registers, for a block's second warp and those after it, as far as they go.
+    pub later_registers: Vec<Registers>,
     /// Whether the report is to hold each warp's final registers.
     pub keep_registers: bool,
 }
@@ -55,6 +57,7 @@ impl Launch {
             turn: 4096,
             follows_convention: false,
             registers: Registers::new(),
+            later_registers: Vec::new(),
             keep_registers: false,
         }
     }
@@ -62,6 +65,10 @@ impl Launch {
     /// What each thread does before its first instruction.
     pub fn start<'i>(&self, isa: &'i Isa) -> Option<&'i Behaviour> {
         isa.launch.as_ref().filter(|_| self.follows_convention)?.start.as_ref()
+    }
+
+    pub fn registers_of(&self, warp: usize) -> &Registers {
+        warp.checked_sub(1).and_then(|later| self.later_registers.get(later)).unwrap_or(&self.registers)
     }
 
     /// The memory that an address means, and the address there.

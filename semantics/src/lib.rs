@@ -4,6 +4,7 @@
 
 mod arguments;
 mod barrier;
+mod doubt;
 mod evaluate;
 pub mod float;
 mod host;
@@ -12,9 +13,12 @@ mod launch;
 mod memory;
 mod report;
 mod run;
+pub mod step;
+mod values;
 mod warp;
 
 pub use arguments::{Argument, Bound, bind, find_variable};
+pub use doubt::Doubt;
 pub use host::{Host, Reader};
 pub use inspect::{evaluate_clauses, evaluate_once};
 pub use launch::{Launch, Registers};

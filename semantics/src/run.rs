@@ -20,7 +20,7 @@ pub fn run(code: &Decoded, launch: &Launch, global: &Global) -> Report {
             break;
         }
         if launch.keep_registers {
-            report.registers.extend(warps.iter().map(Warp::registers));
+            report.registers.extend(warps.into_iter().map(Warp::into_registers));
         }
     }
     report
@@ -83,7 +83,7 @@ impl Runner<'_> {
             entry.instruction.as_ref().map_err(|_| unsupported(Unsupported::UNDEFINED.to_owned()))?;
         let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
-        let Evaluated { active, mut requests, .. } = evaluate(&mut self.block, warp, &step)?;
+        let Evaluated { active, mut requests } = evaluate(&mut self.block, warp, &step)?;
         self.call_externs(warp, &mut requests)?;
 
         for lane in lanes_of(running) {

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use sassure_lang::Isa;
 use sassure_lang::ir::LANES;
-use sassure_lang::{FileId, Isa};
 
 use crate::barrier::{Arrival, Tally};
 use crate::{Launch, Registers};
@@ -30,7 +30,6 @@ pub struct Thread {
     pub state: State,
     /// It has had its turn, and runs again once no other lane can.
     pub is_deferred: bool,
-    pub registers: BTreeMap<(FileId, u64), u64>,
     pub stack: Vec<(u8, u64)>,
     /// Bytes that are not here are zero.
     pub local: BTreeMap<u64, u8>,
@@ -40,6 +39,8 @@ pub struct Warp {
     pub number: usize,
     /// One for each lane, launched or not.
     pub threads: Vec<Thread>,
+    /// Every lane holds a copy of those that the warp has once.
+    pub registers: Registers,
     pub steps: u64,
     pub has_diverged: bool,
     /// Whether its last instruction did.
@@ -55,7 +56,7 @@ pub fn lanes_of(mask: u32) -> impl Iterator<Item = usize> {
 }
 
 pub fn mask_of(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..LANES).filter(|&lane| holds(lane)).map(|lane| 1 << lane).sum()
+    (0..LANES).map(|lane| u32::from(holds(lane)) << lane).sum()
 }
 
 impl Warp {
@@ -64,19 +65,21 @@ impl Warp {
             pc: 0,
             state: if launch.launched(number) >> lane & 1 == 1 { State::Ready } else { State::Gone },
             is_deferred: false,
-            registers: (launch.registers.iter())
-                .filter(|((file, number), _)| isa[*file].wired_value(*number).is_none())
-                .map(|(&register, values)| {
-                    (register, values[if isa[register.0].per_warp { 0 } else { lane }])
-                })
-                .collect(),
             stack: Vec::new(),
             local: BTreeMap::new(),
         };
         let threads = (0..LANES).map(thread).collect();
+        let mut registers = launch.registers_of(number).clone();
+        registers.retain(|&(file, number), lanes| {
+            if isa[file].per_warp {
+                *lanes = [lanes[0]; LANES];
+            }
+            isa[file].wired_value(number).is_none()
+        });
         Warp {
             number,
             threads,
+            registers,
             steps: 0,
             has_diverged: false,
             has_given_way: false,
@@ -148,13 +151,9 @@ impl Warp {
         }
     }
 
-    pub fn registers(&self) -> Registers {
-        let mut registers = Registers::new();
-        for (lane, thread) in self.threads.iter().enumerate() {
-            for (&register, &value) in thread.registers.iter().filter(|(_, value)| **value != 0) {
-                registers.entry(register).or_default()[lane] = value;
-            }
-        }
-        registers
+    /// Those that are not zero.
+    pub fn into_registers(mut self) -> Registers {
+        self.registers.retain(|_, lanes| *lanes != [0; LANES]);
+        self.registers
     }
 }

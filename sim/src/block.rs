@@ -134,6 +134,9 @@ impl<'a> Runner<'a> {
             warp.reset(program, starting_words, block, launch.launched(warp.number));
             self.interpreter.memory.clear_local(&mut warp.local);
         }
+        for (warp, registers) in warps[1..].iter_mut().zip(&launch.later_registers) {
+            warp.frame.preset(self.grid.code.codec.isa(), &program.registers, registers);
+        }
         for (routine, warp) in program.start.iter().flat_map(|start| std::iter::repeat(start)).zip(warps) {
             warp.frame.set_running(warp.control.live);
             self.interpreter.execute(routine, warp).map_err(|halt| Halted {

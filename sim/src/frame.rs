@@ -1,9 +1,13 @@
 //! A warp's storage: registers, constants and temporaries, side by side.
 
+use std::collections::BTreeMap;
+
 use bytemuck::{Pod, Zeroable};
 use sassure_lang::ir::LANES;
+use sassure_lang::{FileId, Isa};
+use sassure_semantics::Registers;
 
-use crate::ops::Key;
+use crate::ops::{Key, Limbs};
 
 /// An index into a frame's words or its bits; the operation says which.
 pub type Slot = u32;
@@ -39,6 +43,20 @@ impl Frame {
 
     pub fn new() -> Frame {
         Frame { words: Vec::new(), bits: vec![0, u32::MAX, 0, 0, 0] }
+    }
+
+    /// Gives these registers their values. `places` says where they are.
+    pub fn preset(&mut self, isa: &Isa, places: &BTreeMap<(FileId, u64), Limbs>, registers: &Registers) {
+        for (register @ &(file, _), values) in registers {
+            let value = |lane: usize| values[if isa[file].per_warp { 0 } else { lane }];
+            for (index, &slot) in places.get(register).into_iter().flatten().enumerate() {
+                if isa[file].width == 1 {
+                    self.bits[slot as usize] = mask_where(|lane| value(lane) != 0);
+                } else {
+                    self.words[slot as usize] = Lanes::from_fn(|lane| (value(lane) >> (32 * index)) as u32);
+                }
+            }
+        }
     }
 
     #[inline(always)]

@@ -27,6 +27,12 @@ impl Builder {
         Builder { verbatim: true, ..Builder::default() }
     }
 
+    /// A builder that adds to these terms, which keep their places.
+    pub fn after(terms: Terms) -> Self {
+        let known = terms.iter().map(|term| ((terms.node(term), terms.width(term)), term)).collect();
+        Builder { terms, known, verbatim: false }
+    }
+
     pub fn with_capacity(terms: usize) -> Self {
         let known = FxHashMap::with_capacity_and_hasher(2 * terms, Default::default());
         Builder { terms: Terms { nodes: Vec::with_capacity(2 * terms) }, known, verbatim: false }

@@ -3,10 +3,12 @@
 mod behaviour;
 mod builder;
 mod ops;
+mod paths;
 
 pub use behaviour::{Action, Behaviour, Effect, Service, Space};
 pub use builder::Builder;
 pub use ops::{BinaryOp, FloatFormat, FloatOp, Integer, Rounding, UnaryOp, mask, sign_extend};
+pub use paths::Paths;
 use serde::{Deserialize, Serialize};
 
 use crate::FileId;

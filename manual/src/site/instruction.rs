@@ -46,7 +46,7 @@ pub fn page(site: &Site, column: usize, id: InstrId) -> String {
         @for used in theorems { (theorem(codec, used)) }
         h2 #details { "Each form" }
         @if isa.is_encoded() { (diagram::legend()) }
-        @for example in &examples { (form(codec, example)) }
+        @for example in &examples { (form(site, codec, example)) }
         (scheduling(isa, &forms[0]))
     };
     chrome::page(ROOT, &format!("{} ({})", instr.name, isa.name), Some(&isa.name), body)
@@ -133,7 +133,7 @@ fn theorem(codec: &Codec, used: &Use) -> Markup {
     }
 }
 
-fn form(codec: &Codec, example: &Instruction) -> Markup {
+fn form(site: &Site, codec: &Codec, example: &Instruction) -> Markup {
     let (isa, form, distilled) = (codec.isa(), codec.form(example), examples::distilled(codec, example.form));
     let mut rules: Vec<&str> =
         form.constraints.iter().chain(&form.legality).map(|rule| &*rule.message).collect();
@@ -152,7 +152,7 @@ fn form(codec: &Codec, example: &Instruction) -> Markup {
         section.form id=(form_anchor(form)) {
             h3 { code { (parts::operand_key(isa, form)) } " " span.quiet { (form.name) } }
             @for doc in &form.docs { (paragraphs(&isa[*doc])) }
-            dl { (specimen("Distilled", &distilled)) (specimen("Example", example)) }
+            dl { (specimen("Distilled", &distilled)) (specimen("Example", example)) (evidence(site, isa, form)) }
             @if isa.is_encoded() {
                 (diagram::diagram(isa, form))
                 dl {
@@ -167,6 +167,18 @@ fn form(codec: &Codec, example: &Instruction) -> Markup {
             @if !rules.is_empty() {
                 details { summary { "Rules" } ul { @for rule in rules { li { (inline(rule)) } } } }
             }
+        }
+    }
+}
+
+fn evidence(site: &Site, isa: &Isa, form: &Form) -> Markup {
+    let (had, lacked): (Vec<_>, Vec<_>) =
+        (site.evidence)(isa, form).into_iter().partition(|(.., has_it)| *has_it);
+    html! {
+        dt { "Evidence" }
+        dd.evidence {
+            @for (name, meaning, _) in had { abbr title=(meaning) { (name) } " " }
+            @if !lacked.is_empty() { span.quiet { "(not: " (Vec::from_iter(lacked.iter().map(|(name, ..)| *name)).join(", ")) ")" } }
         }
     }
 }

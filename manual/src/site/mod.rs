@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use sassure_codec::Codec;
-use sassure_lang::{InstrId, Isa};
+use sassure_lang::{Form, InstrId, Isa};
 
 use crate::theorems;
 
@@ -22,8 +22,12 @@ const ASSETS: [(&str, &str); 3] = [
     ("split.js", include_str!("../../assets/split.js")),
 ];
 
+/// Says what supports a form: each kind of evidence by name, what it means, and whether the form has it.
+pub type Evidence<'a> = &'a (dyn Fn(&Isa, &Form) -> Vec<(&'static str, &'static str, bool)> + Sync);
+
 struct Site<'a> {
     codecs: &'a [Codec],
+    evidence: Evidence<'a>,
     /// By name, each ISA's instruction of that name.
     instrs: BTreeMap<&'a str, Vec<Option<InstrId>>>,
     /// By ISA.
@@ -34,6 +38,7 @@ struct Site<'a> {
 /// Hands each file's path and contents to `write`, from several threads. Gives the paths.
 pub fn build<E: Send>(
     codecs: &[Codec],
+    evidence: Evidence,
     threads: usize,
     write: impl Fn(&str, &str) -> Result<(), E> + Sync,
 ) -> Result<Vec<String>, E> {
@@ -44,7 +49,8 @@ pub fn build<E: Send>(
         }
     }
     let outlines = codecs.iter().map(|codec| changes::outline(codec.isa())).collect();
-    let site = &Site { codecs, instrs, theorems: codecs.iter().map(theorems::uses).collect(), outlines };
+    let site =
+        &Site { codecs, evidence, instrs, theorems: codecs.iter().map(theorems::uses).collect(), outlines };
     let (files, next) = (site.files(), AtomicUsize::new(0));
     let work = || {
         std::iter::from_fn(|| files.get(next.fetch_add(1, Relaxed)))
@@ -110,6 +116,6 @@ fn changes_path(from: &Isa, to: &Isa) -> String {
     format!("changes/{}-{}.html", from.name, to.name)
 }
 
-fn form_anchor(form: &sassure_lang::Form) -> String {
+fn form_anchor(form: &Form) -> String {
     format!("form-{}", form.name.replace('/', "-"))
 }

@@ -17,7 +17,7 @@ use sassure_program::{Decoded, Entry};
 use sassure_semantics::{Launch, Unsupported};
 use slots::{Layout, Slots};
 
-use crate::frame::{Frame, Lanes, Slot, mask_where};
+use crate::frame::{Frame, Slot};
 use crate::ops::{Compute, Effect, Kind, Program, Routine, Step};
 
 /// Fewer instructions than this are not worth a thread.
@@ -26,7 +26,7 @@ const LEAST_SHARE: usize = 128;
 pub fn lower(code: &Decoded, launch: &Launch, threads: usize) -> Program {
     let (isa, layout) = (code.codec.isa(), Mutex::new(Layout::new()));
     let mut lowering = Lowering::new(code, launch, &layout);
-    lowering.preset_registers();
+    lowering.name_preset_registers();
     let start = launch.start(isa).map(|behaviour| lowering.routine(behaviour, &[], 0));
     let called = launch.externs.iter().filter_map(|name| isa.externs.get_key_value(name));
     let externs =
@@ -38,8 +38,9 @@ pub fn lower(code: &Decoded, launch: &Launch, threads: usize) -> Program {
         shares[share].iter().map(|entry| lowering.entry(entry)).collect::<Vec<_>>()
     });
     drop(lowering);
-    let Layout { frame, word_roles, bit_roles, registers, inputs, .. } =
+    let Layout { mut frame, word_roles, bit_roles, registers, inputs, .. } =
         layout.into_inner().unwrap_or_else(PoisonError::into_inner);
+    frame.preset(isa, &registers, &launch.registers);
     Program {
         routines: routines.into_iter().flatten().collect(),
         start,
@@ -97,20 +98,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn preset_registers(&mut self) {
-        for (&(file, number), values) in &self.launch.registers {
-            if self.isa[file].wired_value(number).is_some() {
-                continue;
-            }
-            let value = |lane: usize| values[if self.isa[file].per_warp { 0 } else { lane }];
-            let limbs = self.slots.register(file, number);
-            for (index, slot) in limbs.into_iter().enumerate() {
-                let frame = &mut self.slots.layout().frame;
-                if self.isa[file].width == 1 {
-                    frame.bits[slot as usize] = mask_where(|lane| value(lane) != 0);
-                } else {
-                    frame.words[slot as usize] = Lanes::from_fn(|lane| (value(lane) >> (32 * index)) as u32);
-                }
+    fn name_preset_registers(&mut self) {
+        for &(file, number) in self.launch.registers.keys() {
+            if self.isa[file].wired_value(number).is_none() {
+                self.slots.register(file, number);
             }
         }
     }

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sassure_checker::{Obligation, Options, Property, Verdict, form_obligations, theorem_obligations};
+use sassure_ci::merge;
+use sassure_ci::report::{Position, Shard, junit};
 use sassure_codec::Codec;
 use sassure_lang::{Request, Theorem, decode_text};
 use serde_json::{Map, json};
@@ -21,6 +23,9 @@ pub struct Check {
     isas: Vec<String>,
     #[command(flatten)]
     only: Only,
+    /// Only the Kth of N shares of the obligations, counted from 1
+    #[arg(long, value_name = "K/N", default_value = "1/1")]
+    shard: Shard,
     #[command(flatten)]
     effort: Effort,
 }
@@ -45,6 +50,9 @@ struct Effort {
     /// Host threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
+    /// Also write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 }
 
 impl Check {
@@ -55,7 +63,8 @@ impl Check {
             obligations.extend(theorem_obligations(codec, &codec.isa().theorems)?);
         }
         obligations.retain(|obligation| self.only.has(obligation.subject));
-        discharge(context, &obligations, &self.effort)
+        let suite = context.suite("check", &self.isas, self.only.setting());
+        discharge(context, suite, obligations, self.shard, &self.effort)
     }
 }
 
@@ -81,14 +90,24 @@ impl Prove {
             };
             obligations.extend(theorem_obligations(codec, codec.isa().theorems.iter().filter(is_new))?);
         }
-        discharge(context, &obligations, &self.effort)
+        discharge(context, "prove".to_owned(), obligations, Shard::WHOLE, &self.effort)
     }
 }
 
-fn discharge(context: &mut Context, obligations: &[Obligation], effort: &Effort) -> Outcome {
-    if obligations.is_empty() {
+fn discharge(
+    context: &mut Context,
+    suite: String,
+    all: Vec<Obligation>,
+    shard: Shard,
+    effort: &Effort,
+) -> Outcome {
+    if all.is_empty() {
         return Err(bad("there is nothing to prove"));
     }
+    let (position, mut indices) = (Position::new(suite, Some(all.len() as u64)), shard.indices_from(0));
+    let obligations =
+        &Vec::from_iter((0..).zip(all).filter(|(index, _)| shard.has(*index)).map(|(_, own)| own));
+    let mut results = Vec::new();
     let options = Options {
         threads: effort.threads.unwrap_or_else(all_cores),
         time_limit: Duration::from_secs(effort.timeout.into()),
@@ -97,8 +116,10 @@ fn discharge(context: &mut Context, obligations: &[Obligation], effort: &Effort)
     let mut next = obligations.iter().skip(1);
     sassure_checker::discharge(obligations, options, |obligation, verdict, time| -> Result<(), Failure> {
         *totals.entry(verdict.status()).or_default() += 1;
+        let line = position.stamp(indices.next().unwrap_or_default(), to_json(obligation, &verdict, time));
+        results.extend(effort.junit.as_ref().and_then(|_| merge::as_case(&line).ok()));
         if context.json {
-            writeln!(context.out, "{}", to_json(obligation, &verdict, time))?;
+            writeln!(context.out, "{line}")?;
         } else {
             write_verdict(context.out, obligation, &verdict, time)?;
             tally.count(obligation, &verdict);
@@ -110,6 +131,9 @@ fn discharge(context: &mut Context, obligations: &[Obligation], effort: &Effort)
         }
         Ok(context.out.flush()?)
     })?;
+    if let Some(path) = &effort.junit {
+        files::write(path, junit(&position.suite, &results).map_err(bad)?.as_bytes())?;
+    }
     let [proved, refuted, undecided] =
         ["proved", "refuted", "undecided"].map(|status| totals.get(status).copied().unwrap_or(0));
     if !context.json {

@@ -4,11 +4,15 @@ mod asm;
 #[cfg(feature = "z3")]
 mod check;
 mod conform;
+mod coverage;
 mod disasm;
 mod explain;
 mod fuzz;
+mod merge;
 mod outcome;
+mod reporter;
 mod run;
+mod vectors;
 mod view;
 
 use std::io::{BufWriter, Write};
@@ -18,6 +22,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use isas::Isas;
 use outcome::{Failure, Outcome};
+use reporter::command_line;
 use sassure::internal::{files, input, isas};
 
 /// One checked specification of NVIDIA's SASS, and the tools that come from it.
@@ -55,10 +60,19 @@ enum Command {
     Explain(explain::Explain),
     /// Write the reference manual as a static site
     View(view::View),
-    /// Hold another tool to the spec
-    Conform(conform::Conform),
+    /// Write test vectors for encodings and behaviour, as JSON Lines
+    Vectors(vectors::Vectors),
+    /// Hold another tool, a compiler or a GPU to the spec
+    Conform(Box<conform::Conform>),
     /// Compare the simulator with the semantics on random programs
     Fuzz(fuzz::Fuzz),
+    /// Put together the reports of a run's shards
+    Merge(merge::Merge),
+    /// Show the evidence behind each form
+    Coverage(coverage::Coverage),
+    /// What `conform gpu` starts, so that a kernel that faults or hangs takes only this process with it
+    #[command(hide = true)]
+    GpuDriver(conform::Driver),
 }
 
 /// What every command gets.
@@ -66,6 +80,27 @@ pub struct Context<'a> {
     pub isas: Isas,
     pub json: bool,
     pub out: &'a mut (dyn Write + 'static),
+}
+
+impl Context<'_> {
+    /// How to start a command again with the same spec.
+    fn invocation(&self, command: &str) -> String {
+        let spec =
+            self.isas.spec.iter().map(|path| format!(" --spec {}", command_line([path.to_string_lossy()])));
+        format!("sassure {command}{}", String::from_iter(spec))
+    }
+
+    /// What a report calls its run: the command, and the options that decide its cases.
+    fn suite(
+        &self,
+        command: &str,
+        isas: &[String],
+        settings: impl IntoIterator<Item = (&'static str, String)>,
+    ) -> String {
+        let options = isas.iter().map(|isa| ("--isa", isa.to_lowercase())).chain(settings);
+        let words = options.map(|(flag, value)| format!(" {}", command_line([flag, &value])));
+        format!("{command}{}", String::from_iter(words))
+    }
 }
 
 fn main() -> ExitCode {
@@ -89,6 +124,10 @@ fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
         Command::View(command) => command.run(context),
         Command::Conform(command) => command.run(context),
         Command::Fuzz(command) => command.run(context),
+        Command::Vectors(command) => command.run(context),
+        Command::Merge(command) => command.run(context),
+        Command::Coverage(command) => command.run(context),
+        Command::GpuDriver(command) => command.run(context),
     }
 }
 
@@ -101,10 +140,25 @@ struct Only {
 }
 
 impl Only {
+    fn setting(&self) -> Option<(&'static str, String)> {
+        (!self.only.is_empty()).then(|| ("--only", self.only.join(",")))
+    }
+
     fn has(&self, name: &str) -> bool {
         self.only.is_empty()
             || self.only.iter().any(|part| name.to_lowercase().contains(&part.to_lowercase()))
     }
+}
+
+fn thread_pool(threads: Option<std::num::NonZero<usize>>) -> Result<rayon::ThreadPool, Failure> {
+    const MOST_THREADS: usize = 1024;
+    /// z3 recurses deeply on long chains of terms.
+    const STACK_BYTES: usize = 64 << 20;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.unwrap_or_else(all_cores).get().min(MOST_THREADS));
+    pool.stack_size(STACK_BYTES)
+        .build()
+        .map_err(|error| outcome::bad(format!("cannot start threads: {error}")))
 }
 
 fn all_cores() -> std::num::NonZero<usize> {

@@ -1,0 +1,86 @@
+//! Operations and programs as the cases of a report.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sassure_lang::FormId;
+use sassure_program::Module;
+
+use super::compiler::Level;
+use super::program::Program;
+use super::{Operation, Reproducer, Target, Verdict};
+use crate::report::CaseResult;
+
+pub struct Tried {
+    pub result: CaseResult,
+    pub reproducer: Option<Reproducer>,
+}
+
+/// A program whose builds agree with its PTX, and the forms that ran in them.
+pub struct Witness {
+    pub program: Program,
+    pub builds: Vec<Module>,
+    pub forms: BTreeSet<FormId>,
+}
+
+impl Target<'_> {
+    pub fn operation_id(&self, operation: &Operation) -> String {
+        format!("{}/{}", self.codec.isa().name, operation.name)
+    }
+
+    pub fn program_id(&self, number: u64) -> String {
+        format!("{}/program/{number}", self.codec.isa().name)
+    }
+
+    pub fn program_number(id: &str) -> Option<u64> {
+        id.to_lowercase().split_once("/program/")?.1.parse::<u32>().ok().map(u64::from)
+    }
+
+    pub fn try_operations(&self, operations: &[Arc<Operation>]) -> Vec<Tried> {
+        let judged = operations.iter().zip(self.try_alone(operations));
+        let tried = judged.map(|(operation, (program, verdict))| {
+            let is_empty = matches!(verdict, Verdict::Agrees(0, _));
+            let verdict = if is_empty {
+                Verdict::Unknown("PTX leaves all its results open".to_owned())
+            } else {
+                verdict
+            };
+            self.conclude(self.operation_id(operation), program, verdict)
+        });
+        // An operation's id says all that its signature would.
+        tried.map(|tried| Tried { result: CaseResult { signature: None, ..tried.result }, ..tried }).collect()
+    }
+
+    pub fn try_programs(&self, numbers: &[u64], levels: &[Level]) -> Vec<Tried> {
+        let programs = self.programs(numbers);
+        let judged = numbers.iter().zip(self.judge(&programs, levels)).zip(programs);
+        judged
+            .map(|((&number, verdict), program)| self.conclude(self.program_id(number), program, verdict))
+            .collect()
+    }
+
+    fn conclude(&self, id: String, program: Program, verdict: Verdict) -> Tried {
+        let result = match verdict {
+            Verdict::Agrees(compared, _) => CaseResult::pass(id, compared),
+            Verdict::Unknown(why) => CaseResult::skip(id, why),
+            Verdict::Wrong(blame) => {
+                let finding = self.investigate(program, blame);
+                let signature = Some(format!("{}/{}", self.codec.isa().name, finding.signature));
+                let result = CaseResult { signature, ..CaseResult::fail(id, finding.message) };
+                return Tried { result, reproducer: Some(finding.reproducer) };
+            }
+        };
+        Tried { result, reproducer: None }
+    }
+
+    pub fn agreeing(&self, judged: Vec<(Program, Verdict)>) -> Vec<Witness> {
+        let witness = |(program, verdict): (Program, Verdict)| {
+            let Verdict::Agrees(1.., builds) = verdict else { return None };
+            let trial = self.trial(&program).ok()?;
+            let executed = builds.iter().flat_map(|build| trial.executed(self.codec, build));
+            let forms = executed.map(|instruction| instruction.form).collect();
+            Some(Witness { program, builds, forms })
+        };
+        judged.into_iter().filter_map(witness).collect()
+    }
+}

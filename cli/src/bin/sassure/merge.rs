@@ -1,0 +1,39 @@
+//! `merge`
+
+use std::path::PathBuf;
+
+use sassure_ci::merge::Merger;
+
+use crate::outcome::{Outcome, bad};
+use crate::reporter::{Reporter, Reports, read_lines};
+use crate::{Context, fuzz};
+
+const MAX_REPORT_BYTES: u64 = 1 << 30;
+
+#[derive(clap::Args)]
+pub struct Merge {
+    /// What each shard of `check`, `conform` or `fuzz` printed with --json; `-` is stdin
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    reports: Reports,
+}
+
+impl Merge {
+    pub fn run(self, context: &mut Context) -> Outcome {
+        let mut merger = Merger::default();
+        for path in &self.files {
+            read_lines(path, MAX_REPORT_BYTES, |report| merger.add(report))?;
+        }
+        let mut merged = merger.finish().map_err(bad)?;
+        let summary = merged.lines.split_off(merged.results.len()).pop();
+        let mut reporter = Reporter::new(context, &self.reports, merged.suite)?;
+        for (line, result) in merged.lines.into_iter().zip(merged.results) {
+            reporter.add_as(line, result)?;
+        }
+        match summary {
+            Some(summary) => reporter.finish_with(&summary, &fuzz::in_words(&summary)),
+            None => reporter.finish(),
+        }
+    }
+}
