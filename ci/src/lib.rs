@@ -8,6 +8,7 @@ pub mod generate;
 pub mod gpu;
 pub mod merge;
 pub mod nvdisasm;
+pub mod properties;
 pub mod ptxas;
 pub mod readers;
 pub mod report;
@@ -25,13 +26,6 @@ pub fn builtin_codecs() -> &'static [Codec] {
         sassure_spec::names().filter_map(sassure_spec::builtin).map(|isa| Codec::new(Arc::new(isa))).collect()
     });
     &CODECS
-}
-
-/// A fuzzer's input, and then bytes that its start decides. Without them a short input, which is what
-/// the fuzzer tries for its first minutes, would give one instruction with all its defaults.
-pub fn padded(input: &[u8]) -> Vec<u8> {
-    let seed = input.iter().take(8).fold(0, |seed, &byte| seed << 8 | u64::from(byte));
-    [input, &seeded_bytes(seed, 1024)].concat()
 }
 
 /// Bytes for [`arbitrary::Unstructured`], where there is no fuzzer to give them.

@@ -1,16 +1,66 @@
 //! Every reader of files, on any bytes. None may panic, and what `disasm` lists must assemble to what it read.
 
+use std::sync::Arc;
+
 use sassure_codec::Codec;
+use sassure_lang::{FormId, Request};
 use sassure_program::listing::{self, Style, Writer};
 use sassure_program::{Code, container, cubin, ptx};
 
+use crate::baseline::Baseline;
 use crate::builtin_codecs;
+use crate::device::Operation;
+use crate::evidence::Ledger;
+use crate::gpu::record::Record;
+use crate::merge::Merger;
+use crate::report::junit;
+use crate::vectors::Vector;
 
 /// Gives how many cubins and listings were read whole.
 pub fn read_everything(bytes: &[u8]) -> usize {
     let images = container::images(bytes).unwrap_or_default();
     let cubins = images.iter().filter_map(|image| list_and_rebuild(&image.cubin().ok()?)).count();
-    cubins + sassure_lang::decode_text("input", bytes).ok().and_then(|text| read_text(&text)).iter().count()
+    let Ok(text) = sassure_lang::decode_text("input", bytes) else { return cubins };
+    read_spec(&text);
+    read_results(&text);
+    cubins + read_text(&text).iter().count()
+}
+
+/// A spec that compiles must also be fit for the tools.
+fn read_spec(text: &str) {
+    // Arbitrary bytes should not choose files to open.
+    if text.to_lowercase().contains("include") {
+        return;
+    }
+    let request = Request { texts: vec![("input.isa".to_owned(), text.to_owned())], ..Request::default() };
+    for isa in sassure_lang::compile(&request).unwrap_or_default().into_iter().take(2) {
+        let codec = Codec::new(Arc::new(isa));
+        for form in codec.isa().form_ids().take(16) {
+            let example = codec.example(form);
+            let _ =
+                (codec.parse(&codec.line(&example, 0), 0, &|_| None), codec.specialise(&example, Some(0)));
+        }
+    }
+}
+
+/// Baselines, reports, ledgers, recordings, and the answers of devices.
+fn read_results(text: &str) {
+    let mut merger = Merger::default();
+    let results =
+        merger.add(text).ok().and_then(|()| merger.finish().ok()).map_or(Vec::new(), |merged| merged.results);
+    let _ = junit("input", &results);
+    if let Ok(baseline) = Baseline::read(text) {
+        assert!(Baseline::read(&baseline.updated(&[])).is_ok(), "an updated baseline cannot be read");
+    }
+    let _ = Ledger::read(text).map(|ledger| ledger.write());
+    for record in Record::read_all(text).unwrap_or_default() {
+        codec_for(&record.isa).map(|codec| record.judge(codec));
+    }
+    if let Ok(answer) = serde_json::from_str(text) {
+        let codec = &builtin_codecs()[text.len() % builtin_codecs().len()];
+        let vector = Vector { instruction: codec.example(FormId(0)), state: Default::default() };
+        let _ = Operation::ALL.map(|operation| operation.judge(codec, &vector, &answer));
+    }
 }
 
 fn codec_for(name: &str) -> Option<&'static Codec> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sassure_lang::Isa;
-use sassure_lang::ir::{Action, Behaviour, Effect, Input, LANES, Node, Rounding, Space, Term};
+use sassure_lang::ir::{Action, Behaviour, Effect, Input, LANES, Node, Rounding, Space, Term, mask};
 
 use crate::barrier::Arrival;
 use crate::values::Values;
@@ -148,7 +148,18 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     }
 
     fn value_in_each_lane(&self, term: Term) -> [u128; LANES] {
-        match self.step.behaviour.terms.node(term) {
+        let (terms, lanes) = (&self.step.behaviour.terms, |operand: Term| self.values.of(operand));
+        let all = mask(terms.width(term));
+        match terms.node(term) {
+            // The commonest nodes are told apart once, and not in each lane.
+            Node::Binary(op, a, b) => {
+                let ([x, y], [left, right]) = ([a, b].map(lanes), [a, b].map(|of| terms.width(of)));
+                std::array::from_fn(|lane| op.apply(x(lane), y(lane), left, right) & all)
+            }
+            Node::Slice(a, low) => {
+                let x = lanes(a);
+                std::array::from_fn(|lane| x(lane) >> low & all)
+            }
             Node::Register(file, number) => {
                 let number = self.values.get(number, 0) as u64;
                 let wired = self.block.isa[file].wired_value(number).map(|value| [value; LANES]);

@@ -24,8 +24,14 @@ impl Values {
 
     #[inline]
     pub fn get(&self, term: Term, lane: usize) -> u128 {
+        self.of(term)(lane)
+    }
+
+    #[inline]
+    pub fn of(&self, term: Term) -> impl Fn(usize) -> u128 {
         let (first, stride) = self.places[term.index()].expect("operands are computed first");
-        self.numbers[first as usize + lane * stride as usize]
+        let numbers = &self.numbers[first as usize..];
+        move |lane| numbers[lane * stride as usize]
     }
 
     /// The lanes in which it is not zero.

@@ -21,7 +21,7 @@ const TERMS_PER_CASE: usize = 60_000;
 
 impl Case {
     pub fn arbitrary(codec: &Codec, source: &mut Unstructured) -> Result<Case> {
-        if source.ratio(1, 3)? {
+        if source.ratio(1, 2)? {
             Case::of_arithmetic(codec, source)
         } else {
             Case::of_anything(codec, source)

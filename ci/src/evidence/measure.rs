@@ -3,19 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rayon::prelude::*;
 use sassure_codec::Codec;
 
 use super::{Evidence, Ledger};
 use crate::gpu::record::Record;
 use crate::nvdisasm;
-use crate::ptxas::compiler::Level;
-use crate::ptxas::{BATCH, Source, Target};
+use crate::ptxas::{Source, Target};
 use crate::report::Status;
 
 const INSTRUCTIONS_PER_FORM: usize = 50;
-pub const OPERATIONS_PER_FORM: usize = 6;
-pub const PROGRAMS: u64 = 256;
+pub const OPERATIONS_PER_FORM: usize = 8;
+pub const PROGRAMS: u64 = 64;
 
 impl Ledger {
     #[cfg(feature = "z3")]
@@ -55,27 +53,12 @@ impl Ledger {
         tool: &Path,
     ) -> Result<BTreeSet<String>, String> {
         let target = Target::new(source, tool, codec, OPERATIONS_PER_FORM)?;
-        let alone: Vec<_> = target
-            .operations
-            .par_chunks(BATCH)
-            .flat_map_iter(|batch| target.agreeing(target.try_alone(batch)))
-            .collect();
-        let of_programs = |numbers: &[u64]| {
-            let programs = target.programs(numbers);
-            let verdicts = target.judge(&programs, &[Level::Optimised]);
-            target.agreeing(programs.into_iter().zip(verdicts).collect())
-        };
-        let together: Vec<_> =
-            Vec::from_iter(0..PROGRAMS).par_chunks(BATCH).flat_map_iter(of_programs).collect();
-        let (isa, all) = (codec.isa(), alone.iter().chain(&together));
-        let run: BTreeSet<&str> =
-            all.flat_map(|witness| &witness.forms).map(|&form| &*isa[form].name).collect();
+        let (isa, witnesses) = (codec.isa(), target.witnesses(PROGRAMS));
+        let executed = witnesses.iter().flat_map(|witness| &witness.executed);
+        let run: BTreeSet<&str> = executed.map(|instruction| &*isa[instruction.form].name).collect();
         self.enter(isa, Evidence::Ptxas, |form| run.contains(&*form.name));
-        Ok(alone
-            .iter()
-            .flat_map(|witness| witness.program.applications())
-            .map(|applied| applied.operation.lineage[2].clone())
-            .collect())
+        let applied = witnesses.iter().flat_map(|witness| witness.program.applications());
+        Ok(applied.map(|applied| applied.operation.lineage[2].clone()).collect())
     }
 
     pub fn measure_silicon(&mut self, codec: &Codec, records: &[Record]) {

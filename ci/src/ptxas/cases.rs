@@ -1,14 +1,14 @@
 //! Operations and programs as the cases of a report.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sassure_lang::FormId;
+use rayon::prelude::*;
+use sassure_codec::Instruction;
 use sassure_program::Module;
 
 use super::compiler::Level;
 use super::program::Program;
-use super::{Operation, Reproducer, Target, Verdict};
+use super::{BATCH, Operation, Reproducer, Target, Verdict};
 use crate::report::CaseResult;
 
 pub struct Tried {
@@ -16,11 +16,11 @@ pub struct Tried {
     pub reproducer: Option<Reproducer>,
 }
 
-/// A program whose builds agree with its PTX, and the forms that ran in them.
+/// A program whose builds agree with its PTX, and the instructions that ran in them.
 pub struct Witness {
     pub program: Program,
     pub builds: Vec<Module>,
-    pub forms: BTreeSet<FormId>,
+    pub executed: Vec<Instruction>,
 }
 
 impl Target<'_> {
@@ -73,14 +73,25 @@ impl Target<'_> {
         Tried { result, reproducer: None }
     }
 
-    pub fn agreeing(&self, judged: Vec<(Program, Verdict)>) -> Vec<Witness> {
+    /// Of every operation alone, and then of this many programs.
+    pub fn witnesses(&self, programs: u64) -> Vec<Witness> {
         let witness = |(program, verdict): (Program, Verdict)| {
             let Verdict::Agrees(1.., builds) = verdict else { return None };
             let trial = self.trial(&program).ok()?;
-            let executed = builds.iter().flat_map(|build| trial.executed(self.codec, build));
-            let forms = executed.map(|instruction| instruction.form).collect();
-            Some(Witness { program, builds, forms })
+            let executed = builds.iter().flat_map(|build| trial.executed(self.codec, build)).collect();
+            Some(Witness { program, builds, executed })
         };
-        judged.into_iter().filter_map(witness).collect()
+        let together = |numbers: &[u64]| {
+            let programs = self.programs(numbers);
+            let verdicts = self.judge(&programs, &[Level::Optimised]);
+            programs.into_iter().zip(verdicts)
+        };
+        let (alone, numbers) = (
+            self.operations.par_chunks(BATCH).flat_map_iter(|batch| self.try_alone(batch)),
+            Vec::from_iter(0..programs),
+        );
+        let mut witnesses: Vec<Witness> = alone.filter_map(witness).collect();
+        witnesses.par_extend(numbers.par_chunks(BATCH).flat_map_iter(together).filter_map(witness));
+        witnesses
     }
 }

@@ -117,8 +117,9 @@ impl Compiler {
                 + "\n"
         };
         // After a syntax error it reads no further, so it may take several rounds.
-        loop {
-            let module = format!("{start}{}{end}", String::from_iter(operations.iter().map(line)));
+        let mut unread = std::mem::take(operations);
+        while !unread.is_empty() {
+            let module = format!("{start}{}{end}", String::from_iter(unread.iter().map(line)));
             let errors = self.compile(&module, Level::Unoptimised).err().unwrap_or_default();
             let places =
                 errors.lines().filter(|error| !error.contains("; warning") && !error.contains("; info"));
@@ -126,11 +127,12 @@ impl Compiler {
                 .filter_map(|error| error.split_once(", line ")?.1.split_once(';')?.0.parse::<usize>().ok());
             let first = start.lines().count() + 1;
             let refused: BTreeSet<usize> = numbers.filter_map(|number| number.checked_sub(first)).collect();
-            let (before, mut indices) = (operations.len(), 0..);
-            operations.retain(|_| indices.next().is_some_and(|index| !refused.contains(&index)));
-            if operations.len() == before || refused.contains(&before) {
-                return;
-            }
+            let read = unread.drain(..refused.last().map_or(usize::MAX, |last| last + 1).min(unread.len()));
+            operations.extend(
+                read.enumerate()
+                    .filter(|(index, _)| !refused.contains(index))
+                    .map(|(_, operation)| operation),
+            );
         }
     }
 }

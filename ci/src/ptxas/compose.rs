@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sassure_lang::ir::mask;
 use sassure_lang::{FileId, Isa};
 
 use super::operation::Operation;
@@ -26,9 +27,11 @@ pub fn alone(isa: &Isa, operation: &Arc<Operation>, seed: u64) -> Program {
     };
     apply(&mut |_| Origin::Thread);
     apply(&mut |_| Origin::Launch);
-    for &odd in sources.iter().rev().take(if operation.is_idiom { 0 } else { 2 }) {
-        let constant = Origin::Constant(values.number(isa[operation.holes[odd].file].width));
-        for origin in [constant, Origin::Launch] {
+    for &odd in sources.iter().rev().take(if operation.is_idiom { 0 } else { 3 }) {
+        // A small constant fits in an instruction, and a large one may not.
+        let width = isa[operation.holes[odd].file].width;
+        let constants = [values.number(width), values.random.u64(1..32) & mask(width) as u64];
+        for origin in constants.map(Origin::Constant).into_iter().chain([Origin::Launch]) {
             apply(&mut |hole| if hole == odd { origin } else { Origin::Thread });
         }
     }
@@ -158,12 +161,12 @@ impl Composer<'_> {
             .map(|hole| if hole.is_result { 0 } else { self.source(hole.file) })
             .collect();
         // Writing over a register is what carries a value out of a branch or round a loop.
-        let mut overwrites =
+        let overwrites =
             (is_guarded || depth > 0) && operation.is_one_statement() && operation.floats.is_empty();
         for (index, hole) in operation.holes.iter().enumerate().filter(|(_, hole)| hole.is_result) {
-            let older = self
-                .recent(hole.file)
-                .filter(|_| std::mem::take(&mut overwrites) && self.values.random.bool());
+            let is_first = operation.holes[..index].iter().all(|earlier| !earlier.is_result);
+            let older =
+                self.recent(hole.file).filter(|_| overwrites && is_first && self.values.random.bool());
             let result = older.unwrap_or_else(|| self.program.add_register(hole.file, Origin::Thread));
             self.unread.retain(|&other| other != result);
             self.unread.push(result);

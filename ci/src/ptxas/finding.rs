@@ -13,7 +13,7 @@ use super::{Blame, Target};
 const MOST_LISTED: usize = 48;
 
 pub struct Finding {
-    /// The opcodes that are left after shrinking. Findings that share it are likely to be one bug.
+    /// The mnemonics that are left after shrinking. Findings that share it are likely to be one bug.
     pub signature: String,
     pub message: String,
     pub reproducer: Reproducer,
@@ -33,7 +33,7 @@ impl Reproducer {
 impl Finding {
     pub(super) fn new(target: &Target, program: &Program, blame: Blame) -> Finding {
         let opcodes = program.applications().flat_map(|applied| applied.operation.name.split('+'));
-        let opcodes: BTreeSet<&str> = opcodes.filter_map(|name| name.split(':').next()).collect();
+        let opcodes: BTreeSet<&str> = opcodes.filter_map(|name| name.split([':', '.']).next()).collect();
         let level = if blame == Blame::Translation { Level::Unoptimised } else { Level::Optimised };
         let mut message = match blame {
             Blame::Optimiser => {

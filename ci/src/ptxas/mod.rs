@@ -79,8 +79,23 @@ impl<'a> Target<'a> {
     /// It has at most `count` operations of each PTX form.
     pub fn new(source: &'a Source, tool: &Path, codec: &'a Codec, count: usize) -> Result<Self, String> {
         let (compiler, ptx) = (Compiler::new(tool, codec.isa())?, source.ptx.isa());
-        let mut valid = Vec::from_iter(&source.candidates);
-        compiler.retain_valid(ptx, &mut valid);
+        let by_form = source.candidates.chunk_by(|a, b| a.lineage[2] == b.lineage[2]);
+        let (wanted, mut valid) = (count.max(MOST_SPOKEN), Vec::new());
+        // Some forms have thousands of candidates, and the compiler takes seconds to read that many.
+        let mut short: Vec<(&[Operation], usize)> = by_form.map(|all| (all, 0)).collect();
+        for size in (0..).map(|round| wanted << round) {
+            let mut next = Vec::from_iter(short.iter().flat_map(|(rest, _)| rest.iter().take(size)));
+            if next.is_empty() {
+                break;
+            }
+            compiler.retain_valid(ptx, &mut next);
+            short.retain_mut(|(rest, found)| {
+                *found += next.iter().filter(|operation| operation.lineage[2] == rest[0].lineage[2]).count();
+                *rest = &rest[size.min(rest.len())..];
+                *found < wanted && !rest.is_empty()
+            });
+            valid.extend(next);
+        }
         let first_of_each_form = |most: usize| {
             let mut taken = BTreeMap::<&str, usize>::new();
             let early = valid.iter().filter(|operation| {
@@ -99,12 +114,20 @@ impl<'a> Target<'a> {
         self.source.ptx.isa()
     }
 
+    /// A use whose result PTX leaves open, such as a division by a constant zero, hides the others. So there may be fewer.
+    fn alone(&self, operation: &Arc<Operation>) -> Program {
+        let whole = compose::alone(self.ptx(), operation, seed_for(self.source.seed, &operation.name));
+        let is_hidden = |trial: Trial| (0..LAUNCHES).all(|launch| trial.specified(launch).is_empty());
+        if !self.trial(&whole).is_ok_and(is_hidden) {
+            return whole;
+        }
+        let results = whole.applications().take(1).flat_map(|applied| applied.results()).collect();
+        Program { statements: whole.statements[..1].to_vec(), results, ..whole }
+    }
+
     /// Each operation in a program of its own, built with and without optimisation.
     pub fn try_alone(&self, operations: &[Arc<Operation>]) -> Vec<(Program, Verdict)> {
-        let alone = |operation: &Arc<Operation>| {
-            compose::alone(self.ptx(), operation, seed_for(self.source.seed, &operation.name))
-        };
-        let programs: Vec<Program> = operations.iter().map(alone).collect();
+        let programs: Vec<Program> = operations.iter().map(|operation| self.alone(operation)).collect();
         let verdicts = self.judge(&programs, &[Level::Optimised, Level::Unoptimised]);
         let mut is_right = self.is_right.lock().unwrap_or_else(PoisonError::into_inner);
         for (operation, verdict) in operations.iter().zip(&verdicts) {

@@ -99,7 +99,11 @@ pub fn candidates(ptx: &Codec, seed: u64) -> Vec<Operation> {
         Operation::new(isa, name.clone(), ["idioms".to_owned(), stem, name], text, true)
     }));
     let mut names = std::collections::BTreeSet::new();
-    operations.retain(|operation| names.insert(operation.name.clone()));
+    let left_out = templates::fill("left_out", &[]);
+    let is_left_out =
+        |name: &str| left_out.split_whitespace().any(|stem| name.split(['.', ':']).next() == Some(stem));
+    operations.retain(|operation| !is_left_out(&operation.name) && names.insert(operation.name.clone()));
+    operations.sort_by(|a, b| a.lineage[2].cmp(&b.lineage[2]));
     operations
 }
 

@@ -2,6 +2,7 @@
 
 mod branches;
 pub mod draw;
+mod spellings;
 pub mod state;
 
 use std::ops::AddAssign;
@@ -36,7 +37,7 @@ pub struct Vector {
 /// How many vectors of a form to make.
 #[derive(Clone, Copy)]
 pub enum Quota {
-    /// One for each branch of its behaviour, and this many at least.
+    /// One for each branch of its behaviour, or each alias and modifier of its text, and this many at least.
     AtLeast(usize),
     /// Those that take new branches come first.
     AtMost(usize),
@@ -73,14 +74,10 @@ impl Kind {
 pub fn of_form(codec: &Codec, form: FormId, kind: Kind, seed: u64, quota: Quota) -> (Vec<Vector>, Branches) {
     let (Quota::AtLeast(count) | Quota::AtMost(count)) = quota;
     let values = &mut Values::new(seed_for(seed, &format!("{}/{}", codec.isa()[form].name, kind.name())));
+    let most = if let Quota::AtMost(most) = quota { most } else { usize::MAX };
     let (mut vectors, branches) = match kind {
-        Kind::Encoding => Default::default(),
-        Kind::Execution => branches::cover(
-            codec,
-            form,
-            values,
-            if let Quota::AtMost(most) = quota { most } else { usize::MAX },
-        ),
+        Kind::Encoding => (spellings::cover(codec, form, values, most), Branches::default()),
+        Kind::Execution => branches::cover(codec, form, values, most),
     };
     let drawn = (0..(count + 4) * TRIES_PER_VECTOR).filter_map(|_| random(codec, form, kind, values));
     let lacking = count.saturating_sub(vectors.len());

@@ -96,7 +96,7 @@ impl BinaryOp {
 
     /// Bits above the result's width are unspecified.
     #[inline]
-    pub(super) fn apply(self, a: u128, b: u128, a_width: u32, b_width: u32) -> u128 {
+    pub fn apply(self, a: u128, b: u128, a_width: u32, b_width: u32) -> u128 {
         let count = b.min(128) as u32;
         match self {
             BinaryOp::Add => a.wrapping_add(b),

@@ -26,7 +26,7 @@ pub struct Vectors {
     /// Only vectors of this kind
     #[arg(long, value_parser = ["encoding", "execution"])]
     kind: Option<String>,
-    /// How many in all, spread over the forms [default: one for every branch, and 8 of each kind for each form]
+    /// How many in all, spread over the forms [default: enough for every branch, alias and modifier, and 8 of each kind for each form]
     #[arg(long, value_name = "N")]
     count: Option<u32>,
     #[arg(long, default_value_t = 0)]

@@ -1,0 +1,3 @@
+fn main() {
+    sassure_z3_build::link();
+}

@@ -1,0 +1,6 @@
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use sassure_ci::properties::{codec_round_trips, fuzz};
+
+fuzz_target!(|bytes: &[u8]| _ = fuzz(codec_round_trips, bytes));
