@@ -124,7 +124,7 @@ def candidates() -> list[Fault]:
 
 def plant(work: Path, faults: list[Fault]) -> dict[tuple[str, int], Fault]:
     """Gives the fault that each added line belongs to."""
-    owners = {}
+    owners: dict[tuple[str, int], Fault] = {}
     for file in FILES:
         text, planted, done = source(file), "", 0
         for fault in sorted((fault for fault in faults if fault.file == file), key=lambda own: own.body):

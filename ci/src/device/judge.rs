@@ -1,7 +1,7 @@
 //! What is asked of a device, and whether its answer is right.
 
 use sassure_codec::{Codec, normalise};
-use sassure_lang::Isa;
+use sassure_lang::{Isa, Role};
 use sassure_lang::ir::{FloatFormat, LANES, mask};
 use sassure_semantics::Doubt;
 use sassure_semantics::step::{Snapshot, Stepped};
@@ -92,14 +92,15 @@ impl Operation {
     }
 }
 
-/// Any word that prints as the text is right, whatever its scheduling and the bits that no text shows.
+/// Any word that prints as the text is right, whatever its scheduling, which `.reuse` is part of, and the bits that no text shows.
 fn word_difference(codec: &Codec, vector: &Vector, answer: &Value) -> Result<Option<String>, String> {
     let word = state::read_hex(&answer["word"]).ok_or("`word` is not a string of 0x and hex digits")?;
     let (offset, length) = (vectors::offset(codec), codec.form(&vector.instruction).length);
     let (ours, text) = (codec.encode(&vector.instruction), codec.text(&vector.instruction, offset));
     let differing = (word ^ ours) & (vector.bits_in_text(codec) | !mask(length) & word);
-    // A control word is not the assembler's to give, and `.reuse` lies there.
-    let read = codec.decode(word | ours & !mask(length)).filter(|_| word <= mask(length));
+    let scheduling = codec.form(&vector.instruction).fields.iter().filter(|field| field.role == Role::Control);
+    let kept = scheduling.fold(!mask(length), |bits, field| bits | field.mask());
+    let read = codec.decode(word & !kept | ours & kept).filter(|_| word <= mask(length));
     let read = read.map(|instruction| codec.text(&instruction, offset));
     if read.as_deref().map(normalise) == Some(normalise(&text)) {
         return Ok(None);

@@ -3,7 +3,10 @@
 mod codec;
 mod conform;
 mod containers;
+mod coverage;
+mod devices;
 mod editing;
+mod gpu;
 mod insight;
 mod linking;
 mod manual;
@@ -11,7 +14,9 @@ mod notations;
 #[cfg(feature = "z3")]
 mod proofs;
 mod ptx;
+mod ptxas;
 mod run;
+mod vectors;
 
 use std::process::Command;
 
@@ -44,6 +49,12 @@ impl Desk {
         std::fs::write(self.path(name), bytes).unwrap();
     }
 
+    fn write_script(&self, name: &str, text: &str) {
+        // A child that another test is starting would inherit a handle of ours, and the file would be busy.
+        self.write("script.txt", text);
+        assert!(Command::new("install").arg("script.txt").arg(name).current_dir(&self.0).status().unwrap().success());
+    }
+
     fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
     }
@@ -52,11 +63,14 @@ impl Desk {
         String::from_utf8(self.read(name)).unwrap()
     }
 
-    /// The arguments are split at spaces, and a `~` in one stands for a space.
+    /// The arguments are split at spaces, and a `~` in one stands for a space. Any `NAME=value` before them is for the environment.
     fn try_run(&self, arguments: &str) -> Output {
-        let arguments = arguments.split_whitespace().map(|argument| argument.replace('~', " "));
+        let mut arguments = arguments.split_whitespace().map(|argument| argument.replace('~', " ")).peekable();
+        let settings = Vec::from_iter(std::iter::from_fn(|| arguments.next_if(|word| word.contains('='))));
         let output = Command::new(env!("CARGO_BIN_EXE_sassure"))
             .args(arguments)
+            .env("SASSURE", env!("CARGO_BIN_EXE_sassure"))
+            .envs(settings.iter().filter_map(|setting| setting.split_once('=')))
             .current_dir(&self.0)
             .output()
             .unwrap();
