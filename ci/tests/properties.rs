@@ -5,7 +5,8 @@ use sassure_ci::properties::{self, Finding};
 use sassure_ci::seeded_bytes;
 
 fn holds(property: fn(&mut Unstructured) -> Result<Finding>, count: u64) {
-    let checked = (0..count).filter(|&seed| properties::fuzz(property, &seeded_bytes(seed, 64))).count() as u64;
+    let checked =
+        (0..count).filter(|&seed| properties::fuzz(property, &seeded_bytes(seed, 64))).count() as u64;
     assert!(checked > count / 3, "only {checked} of {count} inputs made something to check");
 }
 

@@ -3,4 +3,6 @@
 use libfuzzer_sys::fuzz_target;
 use sassure_ci::properties::{fuzz, semantics_match_z3};
 
-fuzz_target!(|bytes: &[u8]| _ = fuzz(semantics_match_z3, bytes));
+fuzz_target!(|bytes: &[u8]| {
+    fuzz(semantics_match_z3, bytes);
+});

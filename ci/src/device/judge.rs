@@ -1,8 +1,8 @@
 //! What is asked of a device, and whether its answer is right.
 
 use sassure_codec::{Codec, normalise};
-use sassure_lang::{Isa, Role};
 use sassure_lang::ir::{FloatFormat, LANES, mask};
+use sassure_lang::{Isa, Role};
 use sassure_semantics::Doubt;
 use sassure_semantics::step::{Snapshot, Stepped};
 use serde_json::{Value, json};
@@ -98,7 +98,8 @@ fn word_difference(codec: &Codec, vector: &Vector, answer: &Value) -> Result<Opt
     let (offset, length) = (vectors::offset(codec), codec.form(&vector.instruction).length);
     let (ours, text) = (codec.encode(&vector.instruction), codec.text(&vector.instruction, offset));
     let differing = (word ^ ours) & (vector.bits_in_text(codec) | !mask(length) & word);
-    let scheduling = codec.form(&vector.instruction).fields.iter().filter(|field| field.role == Role::Control);
+    let scheduling =
+        codec.form(&vector.instruction).fields.iter().filter(|field| field.role == Role::Control);
     let kept = scheduling.fold(!mask(length), |bits, field| bits | field.mask());
     let read = codec.decode(word & !kept | ours & kept).filter(|_| word <= mask(length));
     let read = read.map(|instruction| codec.text(&instruction, offset));

@@ -160,7 +160,9 @@ impl Vector {
         let (form, text) = (codec.form(&self.instruction), codec.text(&self.instruction, offset(codec)));
         let read = codec.parse(&text, offset(codec), &|_| None).map(|parsed| parsed.instruction);
         let Some(read) = read.ok().filter(|read| read.form == self.instruction.form) else { return 0 };
-        let is_told = |index: usize| form.fields[index].role == Role::Shown && read.fields[index] == self.instruction.fields[index];
+        let is_told = |index: usize| {
+            form.fields[index].role == Role::Shown && read.fields[index] == self.instruction.fields[index]
+        };
         let untold =
             (0..form.fields.len()).filter(|&index| !is_told(index)).map(|index| form.fields[index].mask());
         mask(form.length) & !untold.fold(Pattern::union(&form.ignored).mask, |all, bits| all | bits)

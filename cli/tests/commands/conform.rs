@@ -24,7 +24,10 @@ pub fn assert_shards_merge(desk: &Desk, command: &str, code: i32) {
     };
     let whole = timeless(desk.json(&format!("{command} --junit whole.xml"), code));
     for shard in 1..=4 {
-        desk.write(&format!("{shard}.jsonl"), desk.try_run(&format!("{command} --json --shard {shard}/4")).stdout);
+        desk.write(
+            &format!("{shard}.jsonl"),
+            desk.try_run(&format!("{command} --json --shard {shard}/4")).stdout,
+        );
         assert!(!desk.read(&format!("{shard}.jsonl")).is_empty());
     }
     assert_eq!(timeless(desk.json("merge 3.jsonl 1.jsonl 4.jsonl 2.jsonl --junit merged.xml", code)), whole);
@@ -70,7 +73,8 @@ fn a_baseline_excuses_only_what_it_names() {
 #[test]
 fn an_update_drops_what_passes_and_keeps_the_rest() {
     let desk = Desk::new();
-    let command = "conform --spec examples/pico --dut examples/pico/device.py --only ADD --baseline known.txt";
+    let command =
+        "conform --spec examples/pico --dut examples/pico/device.py --only ADD --baseline known.txt";
     desk.write("known.txt", "# Ours.\nfail pico/ADD/execute\nfail pico/SUB/execute\n");
     assert!(desk.run(command, 0).stderr.contains("`fail pico/ADD/execute`, which now passes"));
     desk.run(&format!("{command} --update-baseline"), 0);
@@ -81,12 +85,26 @@ fn an_update_drops_what_passes_and_keeps_the_rest() {
 #[ignore = "needs GNU parallel"]
 fn the_recipe_for_parallel_in_the_docs_works() {
     let (desk, docs) = (Desk::new(), include_str!("../../../docs/conformance.md"));
-    let recipe = docs.split("```sh\n").find(|block| block.starts_with("parallel")).unwrap().split("```").next().unwrap();
+    let recipe = docs
+        .split("```sh\n")
+        .find(|block| block.starts_with("parallel"))
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sassure"), desk.path("sassure")).unwrap();
     let path = format!("{}:{}", desk.path("").display(), std::env::var("PATH").unwrap());
-    let output = std::process::Command::new("sh").args(["-ec", recipe]).env("PATH", path).current_dir(desk.path("")).output().unwrap();
+    let output = std::process::Command::new("sh")
+        .args(["-ec", recipe])
+        .env("PATH", path)
+        .current_dir(desk.path(""))
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(String::from_utf8_lossy(&output.stdout), desk.run("conform nvdisasm --isa sm_75 --count 20", 0).stdout);
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        desk.run("conform nvdisasm --isa sm_75 --count 20", 0).stdout
+    );
 }
 
 #[test]

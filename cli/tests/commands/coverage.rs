@@ -26,13 +26,22 @@ fn evidence_is_measured_and_lost_when_a_form_changes() {
     desk.run("coverage --spec pico.isa --measure --ledger ledger.tsv", 0);
     desk.write("pico.isa", spec.replace("a - b", "b - a").replace("Adds two", "Sums two"));
     let forms = desk.json("coverage --spec pico.isa --ledger ledger.tsv", 0);
-    assert_eq!([evidence_of(&forms, "ADD"), evidence_of(&forms, "SUB")], [json!(["proved", "behaviour"]), json!(["behaviour"])]);
+    assert_eq!(
+        [evidence_of(&forms, "ADD"), evidence_of(&forms, "SUB")],
+        [json!(["proved", "behaviour"]), json!(["behaviour"])]
+    );
     desk.run("view --spec pico.isa --ledger ledger.tsv -o site", 0);
-    assert!(desk.text("site/isa/pico/ADD.html").contains(">proved<") && desk.text("site/isa/pico/SUB.html").contains("(not: proved"));
+    assert!(
+        desk.text("site/isa/pico/ADD.html").contains(">proved<")
+            && desk.text("site/isa/pico/SUB.html").contains("(not: proved")
+    );
 
     desk.write("pico.isa", spec.replace("use Opcode(3)", "use Opcode(2)"));
     let forms = desk.json("coverage --spec pico.isa", 0);
-    assert_eq!([evidence_of(&forms, "ADD"), evidence_of(&forms, "OUT")], [json!(["proved", "behaviour"]), json!(["behaviour"])]);
+    assert_eq!(
+        [evidence_of(&forms, "ADD"), evidence_of(&forms, "OUT")],
+        [json!(["proved", "behaviour"]), json!(["behaviour"])]
+    );
 }
 
 #[test]

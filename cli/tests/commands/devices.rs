@@ -38,10 +38,18 @@ fn each_planted_mistake_fails_its_own_case() {
         (r#"written["carry"] ="#, "_ =", "pico/ADD/execute"),
         (r#"{"next": "exit"}"#, "{}", "pico/HALT/execute"),
         (r#"{"next": "exit"}"#, r#"{"next": "exit", "registers": {"R3": 1}}"#, "pico/HALT/execute"),
-        (r#"{"next": "exit"}"#, r#"{"next": "exit", "memory": [{"space": "global", "address": 4, "bytes": "01"}]}"#, "pico/HALT/execute"),
+        (
+            r#"{"next": "exit"}"#,
+            r#"{"next": "exit", "memory": [{"space": "global", "address": 4, "bytes": "01"}]}"#,
+            "pico/HALT/execute",
+        ),
         (r#"{"next": "exit"}"#, r#"{"next": "exit", "registers": {"R3": [1]}}"#, "pico/HALT/execute"),
     ] {
-        assert_eq!(Vec::from_iter(failures(&with_change(old, new), "").iter().map(|case| &case["id"])), [id], "{new}");
+        assert_eq!(
+            Vec::from_iter(failures(&with_change(old, new), "").iter().map(|case| &case["id"])),
+            [id],
+            "{new}"
+        );
     }
 }
 
@@ -49,7 +57,9 @@ fn each_planted_mistake_fails_its_own_case() {
 fn a_failure_is_shrunk_and_its_command_reproduces_it() {
     let desk = with_change("total >> 16", "total >> 15 & 1");
     let failure = failures(&desk, "").remove(0);
-    let request: Value = serde_json::from_str(failure["message"].as_str().unwrap().split_once("the request is ").unwrap().1).unwrap();
+    let request: Value =
+        serde_json::from_str(failure["message"].as_str().unwrap().split_once("the request is ").unwrap().1)
+            .unwrap();
     assert_eq!(Vec::from_iter(request["state"]["registers"].as_object().unwrap().values()), ["0x8000"]);
     let words = shlex::split(failure["reproduce"].as_str().unwrap()).unwrap();
     let again = desk.json(&Vec::from_iter(words[1..].iter().map(|word| word.replace(' ', "~"))).join(" "), 1);
@@ -66,9 +76,13 @@ fn a_crash_a_hang_or_garbage_fails_one_case_and_the_run_goes_on() {
         ("while True: print('x' * 9999, file=sys.stderr)", "no answer within 2 s"),
         ("return {'id': 0}", "another request"),
     ] {
-        let desk = with_change(r#"        sums = [x - y"#, &format!("        {misdeed}\n        sums = [x - y"));
+        let desk =
+            with_change(r#"        sums = [x - y"#, &format!("        {misdeed}\n        sums = [x - y"));
         let failures = failures(&desk, "--timeout 2 --junit report.xml");
-        assert!(failures.len() == 1 && failures[0]["message"].as_str().unwrap().contains(told), "{failures:?}");
+        assert!(
+            failures.len() == 1 && failures[0]["message"].as_str().unwrap().contains(told),
+            "{failures:?}"
+        );
         assert!(!desk.text("report.xml").contains(['\x01']) && !desk.text("report.xml").contains("< &"));
     }
 }

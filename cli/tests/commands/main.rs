@@ -52,7 +52,15 @@ impl Desk {
     fn write_script(&self, name: &str, text: &str) {
         // A child that another test is starting would inherit a handle of ours, and the file would be busy.
         self.write("script.txt", text);
-        assert!(Command::new("install").arg("script.txt").arg(name).current_dir(&self.0).status().unwrap().success());
+        assert!(
+            Command::new("install")
+                .arg("script.txt")
+                .arg(name)
+                .current_dir(&self.0)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
@@ -65,7 +73,8 @@ impl Desk {
 
     /// The arguments are split at spaces, and a `~` in one stands for a space. Any `NAME=value` before them is for the environment.
     fn try_run(&self, arguments: &str) -> Output {
-        let mut arguments = arguments.split_whitespace().map(|argument| argument.replace('~', " ")).peekable();
+        let mut arguments =
+            arguments.split_whitespace().map(|argument| argument.replace('~', " ")).peekable();
         let settings = Vec::from_iter(std::iter::from_fn(|| arguments.next_if(|word| word.contains('='))));
         let output = Command::new(env!("CARGO_BIN_EXE_sassure"))
             .args(arguments)

@@ -29,13 +29,22 @@ fn a_fault_in_the_optimiser_is_blamed_shrunk_and_saved() {
     let desk = Desk::new();
     // No operation alone has a branch, so only programs can meet this.
     desk.write_script("faulty", "#!/bin/sh\n[ \"$2\" = -O3 ] && sed -i 's/setp.ge.s32 %test/setp.gt.s32 %test/' \"$3\"\nexec ptxas \"$@\"\n");
-    let cases = desk.json("conform ptxas --isa sm_75 --count 0 --programs 48 --tool ./faulty --reproducers found", 1);
-    let messages = cases.iter().filter_map(|case| case["message"].as_str()).filter(|message| message.contains("bra again"));
-    let shortest = messages.map(|message| message.split("in thread").next().unwrap()).min_by_key(|message| message.len()).unwrap();
+    let cases =
+        desk.json("conform ptxas --isa sm_75 --count 0 --programs 48 --tool ./faulty --reproducers found", 1);
+    let messages = cases
+        .iter()
+        .filter_map(|case| case["message"].as_str())
+        .filter(|message| message.contains("bra again"));
+    let shortest = messages
+        .map(|message| message.split("in thread").next().unwrap())
+        .min_by_key(|message| message.len())
+        .unwrap();
     assert!(shortest.starts_with("ptxas miscompiles") && shortest.lines().count() <= 10, "{shortest}");
 
     let saved = std::fs::read_dir(desk.path("found")).unwrap().map(|entry| entry.unwrap().path());
-    let mut texts = saved.filter(|path| path.extension().unwrap() == "ptx").map(|path| std::fs::read_to_string(path).unwrap());
+    let mut texts = saved
+        .filter(|path| path.extension().unwrap() == "ptx")
+        .map(|path| std::fs::read_to_string(path).unwrap());
     let text = texts.find(|text| text.contains("bra again")).unwrap();
     let [_, of_ptx, of_cubin] = follow(&text.replace("// ptxas -", "// ../faulty -"), &desk.path("found"));
     assert!(!of_ptx.is_empty() && of_ptx.len() == of_cubin.len() && of_ptx != of_cubin);
@@ -62,17 +71,31 @@ fn the_listed_miscompiles_still_happen() {
     let (desk, mut count) = (Desk::new(), 0);
     for entry in std::fs::read_dir("../examples/miscompiles").unwrap() {
         let (path, copy) = (entry.unwrap().path(), "case.ptx");
-        let (name, text) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
-        let setting = |key: &str| text.lines().find_map(|line| line.strip_prefix(&format!("// {key}: "))).unwrap();
+        let (name, text) =
+            (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
+        let setting =
+            |key: &str| text.lines().find_map(|line| line.strip_prefix(&format!("// {key}: "))).unwrap();
         desk.write(copy, &text);
         let arch = text.lines().find_map(|line| line.strip_prefix(".target ")).unwrap();
         let result = |file: &str| {
-            let code = desk.try_run(&format!("run {file} --block 1 --arg zeros=4 {} --save 0=out.bin", setting("arguments"))).code;
-            if code == 0 { format!("{:#x}", u32::from_le_bytes(desk.read("out.bin").try_into().unwrap())) } else { "a fault".to_owned() }
+            let code = desk
+                .try_run(&format!(
+                    "run {file} --block 1 --arg zeros=4 {} --save 0=out.bin",
+                    setting("arguments")
+                ))
+                .code;
+            if code == 0 {
+                format!("{:#x}", u32::from_le_bytes(desk.read("out.bin").try_into().unwrap()))
+            } else {
+                "a fault".to_owned()
+            }
         };
         assert_eq!(result(copy), setting("PTX gives"), "{name}");
         for level in ["-O0", "-O3"] {
-            let status = Command::new("ptxas").args(["-arch", arch, level, copy, "-o", "case.cubin"]).current_dir(desk.path("")).status();
+            let status = Command::new("ptxas")
+                .args(["-arch", arch, level, copy, "-o", "case.cubin"])
+                .current_dir(desk.path(""))
+                .status();
             assert!(status.unwrap().success());
             assert_eq!(result("case.cubin"), setting(&format!("{level} gives")), "{name} {level}");
         }

@@ -13,12 +13,16 @@ fn lane(registers: &Value, name: &str, lane: usize) -> u64 {
 fn the_count_is_exact_and_the_seed_decides() {
     let desk = Desk::new();
     for isa in ["--spec examples/pico", "--isa sm_50", "--isa ptx", "--isa sm_10"] {
-        let [first, again, other] = [1, 1, 2].map(|seed| desk.json(&format!("vectors {isa} --count 77 --seed {seed}"), 0));
+        let [first, again, other] =
+            [1, 1, 2].map(|seed| desk.json(&format!("vectors {isa} --count 77 --seed {seed}"), 0));
         assert!(first.len() == 77 && first == again && first != other);
         assert!(first.iter().all(|vector| vector["version"] == 1));
     }
     let many = desk.json("vectors --spec examples/pico --only HALT --kind encoding --count 1200", 0);
-    assert_eq!(std::collections::BTreeSet::from_iter(many.iter().map(|vector| vector["id"].as_str())).len(), 1200);
+    assert_eq!(
+        std::collections::BTreeSet::from_iter(many.iter().map(|vector| vector["id"].as_str())).len(),
+        1200
+    );
 }
 
 #[test]
@@ -29,7 +33,11 @@ fn expectations_are_those_of_the_arithmetic() {
         let [d, a, b] = [0, 3, 6].map(|low| format!("R{}", word >> low & 7));
         for at in (0..32).filter(|_| d != "R7") {
             let [a, b] = [&a, &b].map(|name| lane(&vector["state"]["registers"], name, at) as u16);
-            assert_eq!(lane(&vector["expect"]["registers"], &d, at), u64::from(a.wrapping_sub(b)), "{vector}");
+            assert_eq!(
+                lane(&vector["expect"]["registers"], &d, at),
+                u64::from(a.wrapping_sub(b)),
+                "{vector}"
+            );
         }
     }
 }
@@ -37,7 +45,9 @@ fn expectations_are_those_of_the_arithmetic() {
 #[test]
 fn an_approximation_is_not_expected_exactly() {
     let vectors = Desk::new().json("vectors --isa sm_75 --only MUFU --kind execution --count 60", 0);
-    let sines = Vec::from_iter(vectors.iter().filter(|vector| vector["text"].as_str().unwrap().starts_with("MUFU.SIN R")));
+    let sines = Vec::from_iter(
+        vectors.iter().filter(|vector| vector["text"].as_str().unwrap().starts_with("MUFU.SIN R")),
+    );
     assert!(sines.iter().any(|vector| vector["unchecked"]["registers"].is_object()), "{sines:?}");
 }
 
@@ -46,7 +56,11 @@ fn an_approximation_is_not_expected_exactly() {
 fn z3_finds_the_branch_that_chance_does_not() {
     let desk = Desk::new();
     let needle = "does { d = if a ^ b == 0xbeef && a + b == 0xc333 { 0x7777 } else if a < b && b < a { 1 } else { a - b }; }";
-    desk.write("needle.isa", desk.text("examples/pico/pico.isa").replace("does { d = a - b; }", &needle.replace("a ^ b", "(a ^ b)").replace("0xc333", "0xc10f")));
+    desk.write(
+        "needle.isa",
+        desk.text("examples/pico/pico.isa")
+            .replace("does { d = a - b; }", &needle.replace("a ^ b", "(a ^ b)").replace("0xc333", "0xc10f")),
+    );
     let output = desk.run("vectors --spec needle.isa --only SUB --kind execution", 0);
     assert!(output.stderr.contains("1 impossible and 0 left open"), "{}", output.stderr);
     let is_needle = |line: &str| {
