@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants faults in the simulator's operations, and counts those that `sassure fuzz` finds.
+"""Plants faults in the simulator's operations, and counts those that fuzzing finds.
 
 A copy of the project is built once with all of them. Each function first tests a variable of the
 environment, and runs a changed copy of its body if that names one of its faults.
@@ -143,7 +143,8 @@ def build(work: Path, faults: list[Fault], count: int) -> list[Fault]:
     """Plants the first `count` that compile."""
     while True:
         owners = plant(work, faults[:count])
-        command = ["cargo", "build", "--release", "--no-default-features", "-p", "sassure"]
+        command = ["cargo", "build", "--release", "--no-default-features", "-p", "sassure-ci"]
+        command += ["--example", "fuzz_simulator"]
         environment = os.environ | {"CARGO_TARGET_DIR": str(work / "target")}
         result = subprocess.run(
             [*command, "--message-format=json"], cwd=work, env=environment, capture_output=True, text=True
@@ -163,21 +164,15 @@ def build(work: Path, faults: list[Fault], count: int) -> list[Fault]:
 
 
 def fuzz(work: Path, number: int, seconds: int) -> str:
-    command = [str(work / "target/release/sassure"), "fuzz", "--threads=1", f"--seconds={seconds}", "--json"]
+    command = [str(work / "target/release/examples/fuzz_simulator"), str(seconds)]
     environment = os.environ | {"FAULT": str(number)}
-    with subprocess.Popen(
-        ["timeout", str(2 * seconds + 10), *command],
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as process:
-        assert process.stdout
-        line = process.stdout.readline()
-        process.terminate()
-    if not line:
-        return "crash or hang"
-    return "difference" if "message" in json.loads(line) else "survives"
+    try:
+        result = subprocess.run(command, env=environment, capture_output=True, timeout=2 * seconds + 10)
+    except subprocess.TimeoutExpired:
+        return "hang"
+    if result.returncode == 0:
+        return "survives"
+    return "difference" if b"differs from the semantics" in result.stderr else "crash"
 
 
 def main() -> int:

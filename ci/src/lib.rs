@@ -28,6 +28,16 @@ pub fn builtin_codecs() -> &'static [Codec] {
     &CODECS
 }
 
+/// An ISA that uses every primitive, in ways that the built-in ones do not.
+pub fn primitives() -> &'static Codec {
+    static CODEC: LazyLock<Codec> = LazyLock::new(|| {
+        let texts = vec![("primitives.isa".to_owned(), include_str!("primitives.isa").to_owned())];
+        let compiled = sassure_lang::compile(&sassure_lang::Request { texts, ..Default::default() });
+        Codec::new(Arc::new(compiled.unwrap_or_else(|errors| panic!("{errors}")).remove(0)))
+    });
+    &CODEC
+}
+
 /// Bytes for [`arbitrary::Unstructured`], where there is no fuzzer to give them.
 pub fn seeded_bytes(seed: u64, count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count];

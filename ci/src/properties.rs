@@ -11,9 +11,19 @@ use crate::generate::{self, Purpose};
 /// Whether the bytes made something to check, or how it fails.
 pub type Finding = std::result::Result<bool, String>;
 
+/// On the built-in ISAs, and on what only a user's ISA may do.
 pub fn simulator_matches_semantics(source: &mut Unstructured) -> Result<Finding> {
-    let codec = source.choose(builtin_codecs())?;
-    let case = Case::arbitrary(codec, source)?;
+    let made;
+    let (codec, case) = match source.int_in_range(0..=3)? {
+        0 => {
+            made = crate::terms::as_program(source)?;
+            (&made.0, made.1.clone())
+        }
+        kind => {
+            let codec = if kind == 1 { crate::primitives() } else { source.choose(builtin_codecs())? };
+            (codec, Case::arbitrary(codec, source)?)
+        }
+    };
     let outcome = case.compare(codec).map(|report| report.stop.is_none());
     Ok(outcome.map_err(|difference| case.shrunk(codec).compare(codec).err().unwrap_or(difference)))
 }

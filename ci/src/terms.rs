@@ -1,7 +1,37 @@
 //! Arbitrary terms of any width, to test each consumer of the IR on more than the built-in ISAs use.
 
+use std::sync::Arc;
+
 use arbitrary::{Result, Unstructured};
-use sassure_lang::ir::{BinaryOp, Builder, MAX_WIDTH, Term, UnaryOp};
+use sassure_codec::Codec;
+use sassure_lang::ir::{Action, Behaviour, BinaryOp, Builder, Effect, MAX_WIDTH, Node, Term, UnaryOp};
+use sassure_lang::{FileId, FormId};
+
+use crate::case::Case;
+
+/// An ISA whose first instruction computes such a term, and a program of that. The term is built with no folding,
+/// so this also holds the specialiser's folding to plain evaluation.
+pub fn as_program(source: &mut Unstructured) -> Result<(Codec, Case)> {
+    let (mut isa, mut builder) = (crate::primitives().isa().clone(), Builder::verbatim());
+    let (narrow, wide, bit) = (FileId(0), FileId(1), FileId(3));
+    let (guard, numbers) = (builder.boolean(true), [0, 1, 2].map(|number| builder.constant(number, 3)));
+    let mut read =
+        |file: FileId, number: usize| builder.add(Node::Register(file, numbers[number]), isa[file].width);
+    let (a, w, v, p) = (read(narrow, 0), read(wide, 0), read(wide, 1), read(bit, 0));
+    let (leaves, width) = ([a, w, p, builder.concat(w, v)], source.int_in_range(1..=MAX_WIDTH)?);
+    let result = arithmetic(source, &mut builder, &leaves, width, 4)?;
+    let result = builder.resize(result, MAX_WIDTH);
+    let write = |half: usize| {
+        let value = builder.slice(result, 64 * half as u32, 64);
+        Effect { when: guard, action: Action::Write { file: wide, number: numbers[half + 1], value } }
+    };
+    let effects = [0, 1].map(write).into();
+    let behaviour = Behaviour { terms: builder.finish(), guard, effects, atomic: false, names: Vec::new() };
+    isa.forms[0].cases = vec![sassure_lang::Case { pins: Vec::new(), behaviour }].into();
+    let (mut case, codec) = (Case::with_state(&isa, source)?, Codec::new(Arc::new(isa)));
+    case.program.push(codec.example(FormId(0)));
+    Ok((codec, case))
+}
 
 /// A term of integer arithmetic over the leaves.
 pub fn arithmetic(

@@ -43,6 +43,15 @@ fn lanes(isa: &str, text: &str, threads: u32, given: &[(&str, u64)], name: &str)
     report.registers[0].get(&register(isa, name)).copied().unwrap_or_default()
 }
 
+/// What `ptxas` emits for `cvt.rn.f32.s64` of -5 << 32, and for `cvt.s8.s16` followed by `cvt.u32.u16`.
+#[test]
+fn conversions_are_as_the_compiler_uses_them() {
+    for (isa, text) in [("sm_50", "I2F.F32.S64 R0, -0x5"), ("sm_80", "I2F.S64 R0, -0x5")] {
+        assert_eq!(lanes(isa, text, 1, &[], "R0")[0], u64::from(((-5i64 << 32) as f32).to_bits()));
+    }
+    assert_eq!(lanes("sm_50", "I2I.S16.S8 R0, R1", 1, &[("R1", 0x5593)], "R0")[0], 0xff93);
+}
+
 #[test]
 fn xmad_and_vmad_in_each_mode() {
     let given = [("R1", 0xfffe_0003), ("R2", 0x0005_8001), ("R3", 0x0007_0009), ("carry", 1)];

@@ -68,7 +68,7 @@ impl Finding {
                     Err(Departure::Fault(why) | Departure::Unknown(why)) => message += &why,
                     Ok(_) => message += "it did not happen again when the kernel was compiled alone",
                 }
-                listing = listed(target, &build);
+                listing = caveats(target, &trial, &build) + &listed(target, &build);
             }
         }
         let ptx = format!(
@@ -102,6 +102,18 @@ fn given(trial: &Trial, inputs: &Inputs, thread: usize) -> String {
         format!("{kind}{} = {value:#x}", trial.program.name_of(trial.ptx, input))
     });
     Vec::from_iter(each).join(", ")
+}
+
+/// The blame holds only if the spec is right about the build, and it says where it may not be.
+fn caveats(target: &Target, trial: &Trial, build: &Module) -> String {
+    let mut notes = BTreeSet::new();
+    for instruction in trial.executed(target.codec, build) {
+        let Ok(special) = target.codec.specialise(&instruction, None) else { continue };
+        let name = &target.codec.form(&instruction).name;
+        notes.extend(special.inferences().map(|note| format!("\nthe spec infers of {name}: {note}")));
+        notes.extend(special.looseness().map(|_| format!("\nthe spec leaves some results of {name} open")));
+    }
+    String::from_iter(notes)
 }
 
 /// The build's code, if it is short, without what pads it.
