@@ -1,6 +1,7 @@
 //! Holds one thing to another: the simulator to the semantics, the spec to NVIDIA's tools, and others' tools to the spec.
 
 pub mod baseline;
+pub mod campaign;
 pub mod case;
 pub mod device;
 pub mod evidence;

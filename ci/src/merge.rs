@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::campaign::{self, Trial};
 use crate::report::{CaseResult, Position, Shard, Status, VERSION};
 
 #[derive(Default)]
@@ -12,7 +13,9 @@ pub struct Merger {
     first: Option<Position>,
     /// By index, with the case that each tells of.
     lines: BTreeMap<u64, (Value, CaseResult)>,
-    /// The last line of each shard of a fuzzing run.
+    /// In place of those, in a campaign.
+    trials: BTreeMap<u64, Trial>,
+    /// The last line of each shard of a fuzzing run or a campaign.
     summaries: BTreeMap<Shard, Value>,
 }
 
@@ -20,6 +23,7 @@ pub struct Merged {
     pub suite: String,
     pub lines: Vec<Value>,
     pub results: Vec<CaseResult>,
+    pub trials: Vec<Trial>,
 }
 
 impl Merger {
@@ -45,6 +49,9 @@ impl Merger {
             None if position.total.is_some_and(|total| position.index >= total) => {
                 return Err("its index is past the run's total".to_owned());
             }
+            None if position.suite.starts_with(campaign::COMMAND) => {
+                self.trials.insert(position.index, Trial::deserialize(&line).map_err(foreign)?).is_none()
+            }
             None => {
                 let result = as_case(&line).map_err(foreign)?;
                 self.lines.insert(position.index, (line, result)).is_none()
@@ -55,15 +62,15 @@ impl Merger {
 
     pub fn finish(self) -> Result<Merged, String> {
         let first = self.first.ok_or("the reports are empty")?;
-        if let Some(total) = first.total.filter(|&total| total != self.lines.len() as u64) {
-            let found = self.lines.len();
+        let found = self.lines.len() + self.trials.len();
+        if let Some(total) = first.total.filter(|&total| total != found as u64) {
             return Err(format!("there are {found} of {total} cases: a shard is missing, or was cut short"));
         }
         let (mut lines, results): (Vec<_>, _) = self.lines.into_values().unzip();
         if first.suite.starts_with("fuzz") {
             lines.push(summed(&self.summaries)?);
         }
-        Ok(Merged { suite: first.suite, lines, results })
+        Ok(Merged { suite: first.suite, lines, results, trials: self.trials.into_values().collect() })
     }
 }
 

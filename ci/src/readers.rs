@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use sassure_codec::Codec;
 use sassure_lang::{FormId, Request};
+use sassure_program::flexgrip::bench::Bench;
+use sassure_program::flexgrip::memory::Format;
+use sassure_program::flexgrip::{self, instructions};
 use sassure_program::listing::{self, Style, Writer};
 use sassure_program::{Code, container, cubin, ptx};
 
 use crate::baseline::Baseline;
 use crate::builtin_codecs;
+use crate::campaign::{Summary, journal};
 use crate::device::Operation;
 use crate::evidence::Ledger;
 use crate::gpu::record::Record;
@@ -23,6 +27,7 @@ pub fn read_everything(bytes: &[u8]) -> usize {
     let Ok(text) = sassure_lang::decode_text("input", bytes) else { return cubins };
     read_spec(&text);
     read_results(&text);
+    read_flexgrip(&text);
     cubins + read_text(&text).iter().count()
 }
 
@@ -43,12 +48,28 @@ fn read_spec(text: &str) {
     }
 }
 
-/// Baselines, reports, ledgers, recordings, and the answers of devices.
+/// What is written of a file must read as the file did.
+fn read_flexgrip(text: &str) {
+    if let Some((code, codec)) = instructions::read("input", text).ok().zip(codec_for(flexgrip::ISA)) {
+        let written = instructions::write(codec, &code).expect("it is whole words");
+        assert!(instructions::read("input", &written).ok() == Some(code), "an instruction memory changed");
+    }
+    if let Ok(bytes) = Format::Log.read("input", text) {
+        assert!(Format::Log.read("input", &Format::Log.write(&bytes)).ok() == Some(bytes), "a log changed");
+    }
+    let _ = Format::Mif.read("input", text);
+    let _ = Bench::read(&[("input".to_owned(), text.to_owned())]).map(|bench| bench.write());
+}
+
+/// Baselines, reports, journals, ledgers, recordings, and the answers of devices.
 fn read_results(text: &str) {
     let mut merger = Merger::default();
-    let results =
-        merger.add(text).ok().and_then(|()| merger.finish().ok()).map_or(Vec::new(), |merged| merged.results);
-    let _ = junit("input", &results);
+    if let Some(merged) = merger.add(text).ok().and_then(|()| merger.finish().ok()) {
+        let mut summary = Summary::new(Default::default());
+        merged.trials.iter().for_each(|trial| summary.add(trial));
+        let _ = (junit("input", &merged.results), summary.csv(), summary.plot("input"), summary.json());
+    }
+    let _ = journal::entries(text, "inject").count();
     if let Ok(baseline) = Baseline::read(text) {
         assert!(Baseline::read(&baseline.updated(&[])).is_ok(), "an updated baseline cannot be read");
     }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::{Deserialize, Serialize};
 
-/// Of the JSON Lines that `check`, `conform` and `fuzz` print.
+/// Of the JSON Lines that `check`, `conform`, `fuzz` and `inject` print.
 pub const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sassure_codec::Codec;
-use sassure_program::Module;
+use sassure_program::{Decoded, Module};
 
 use crate::internal::input::Input;
 use crate::internal::isas::Isas;
-use crate::{Error, Launch};
+use crate::{Error, Launch, error};
 
 /// A kernel that is ready to [launch](Kernel::launch), any number of times.
 ///
@@ -81,6 +81,11 @@ impl Kernel {
     #[doc(hidden)]
     pub fn variable(&self, name: &str) -> Result<(u64, u64), Error> {
         Ok(sassure_semantics::find_variable(&self.module, name)?)
+    }
+
+    #[doc(hidden)]
+    pub fn decoded(&self) -> Result<Decoded<'_>, Error> {
+        Decoded::new(&self.codec, &self.code().code).map_err(error)
     }
 
     pub(crate) fn code(&self) -> &sassure_program::Kernel {

@@ -1,14 +1,15 @@
 //! Setting a launch up, and running it.
 
 use std::fmt;
+use std::mem::take;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
 use bytemuck::NoUninit;
-use sassure_program::Decoded;
-use sassure_semantics::{Argument, Report, bind};
+use sassure_semantics::{Argument, Bound, Global, Mapping, Report, bind};
+use sassure_sim::inject::{self, Fault};
 
 use crate::internal::tracing::{Recorder, Request};
 use crate::{Error, Kernel, Outcome, error};
@@ -23,6 +24,7 @@ pub struct Launch {
     shape: sassure_semantics::Launch,
     arguments: Vec<Argument>,
     symbols: Vec<(String, Vec<u8>)>,
+    mappings: Vec<Mapping>,
     threads: NonZero<usize>,
     sanitizes: bool,
     profiles: bool,
@@ -38,6 +40,7 @@ impl Launch {
             shape: sassure_semantics::Launch::new([1; 3], [1; 3]),
             arguments: Vec::new(),
             symbols: Vec::new(),
+            mappings: Vec::new(),
             threads: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             sanitizes: false,
             profiles: false,
@@ -83,6 +86,12 @@ impl Launch {
     /// Fills the start of a `__constant__`, `__device__` or `__managed__` variable.
     pub fn symbol<T: NoUninit>(mut self, name: &str, data: &[T]) -> Launch {
         self.symbols.push((name.to_owned(), bytemuck::cast_slice(data).to_vec()));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn mapping(mut self, mapping: Mapping) -> Launch {
+        self.mappings.push(mapping);
         self
     }
 
@@ -143,11 +152,27 @@ impl Launch {
 
     /// An error means that the launch is wrong for the kernel. A fault of the kernel's is in the outcome.
     pub fn run(self) -> Result<Outcome, Error> {
-        let Launch { kernel, shape, arguments, symbols, .. } = self;
-        let bound = bind(kernel.codec.isa(), &kernel.module, kernel.code(), shape, arguments, &symbols)?;
-        drop(symbols);
-        let start = Instant::now();
-        let code = Decoded::new(&kernel.codec, &kernel.code().code).map_err(error)?;
+        Ok(self.run_with(None, |_, _| ())?.0)
+    }
+
+    /// The launch and its memory as the kernel finds them. It takes the data, so that there is never a second copy.
+    #[doc(hidden)]
+    pub fn bind(&mut self) -> Result<Bound, Error> {
+        let (kernel, shape, arguments) = (&self.kernel, self.shape.clone(), take(&mut self.arguments));
+        let (symbols, mappings) = (take(&mut self.symbols), take(&mut self.mappings));
+        Ok(bind(kernel.codec.isa(), &kernel.module, kernel.code(), shape, arguments, &symbols, &mappings)?)
+    }
+
+    /// `inspect` sees how the run ended.
+    #[doc(hidden)]
+    pub fn run_with<T>(
+        mut self,
+        fault: Option<&Fault>,
+        inspect: impl FnOnce(&Report, &Global) -> T,
+    ) -> Result<(Outcome, T), Error> {
+        let (bound, kernel, start) = (self.bind()?, &self.kernel, Instant::now());
+        let code = kernel.decoded()?;
+        let code = fault.map(|fault| inject::faulty_code(&code, fault)).unwrap_or(code);
         let follows = self.follows.as_ref().filter(|_| kernel.code().obstacle.is_none());
         let recorder =
             follows.map(|request| Recorder::new(request, &code, &bound.launch)).transpose().map_err(error)?;
@@ -159,14 +184,17 @@ impl Launch {
             progress: self.progress.as_deref(),
         };
         let options = sassure_sim::Options { threads: self.threads, watch, ..Default::default() };
-        let report = match kernel.code().obstacle {
-            Some(_) => Report::default(),
-            None if self.uses_reference => sassure_semantics::run(&code, &bound.launch, &bound.global),
-            None => sassure_sim::run(&code, &bound.launch, &bound.global, options),
+        let (launch, global) = (&bound.launch, &bound.global);
+        let report = match fault {
+            _ if kernel.code().obstacle.is_some() => Report::default(),
+            Some(fault) => inject::replay(&code, launch, global, options, fault),
+            None if self.uses_reference => sassure_semantics::run(&code, launch, global),
+            None => sassure_sim::run(&code, launch, global, options),
         };
-        let mut outcome = Outcome::new(&kernel, &code, bound, report, start.elapsed());
+        let inspected = inspect(&report, global);
+        let mut outcome = Outcome::new(kernel, &code, bound, report, start.elapsed());
         outcome.trace = recorder.map(|recorder| recorder.finish(kernel.code())).unwrap_or_default();
-        Ok(outcome)
+        Ok((outcome, inspected))
     }
 }
 

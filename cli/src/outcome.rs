@@ -170,6 +170,15 @@ impl Outcome {
         Ok(Bytes::new(buffer, 0..buffer.size as usize))
     }
 
+    /// All of the global memory that was mapped at this address.
+    #[doc(hidden)]
+    pub fn mapped_bytes(&self, address: u64) -> Result<Bytes<'_>, Error> {
+        self.check()?;
+        let buffer = self.bound.global.buffers().iter().find(|buffer| buffer.address == address);
+        let buffer = buffer.ok_or_else(|| error(format!("nothing is mapped at {address:#x}")))?;
+        Ok(Bytes::new(buffer, 0..buffer.size as usize))
+    }
+
     #[doc(hidden)]
     pub fn symbol_bytes(&self, name: &str) -> Result<Bytes<'_>, Error> {
         self.check()?;

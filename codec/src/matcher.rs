@@ -208,7 +208,9 @@ impl Matcher<'_> {
                     format!("a register such as {}", self.isa[file].register_name(1))
                 }
                 FieldKind::Float(_) => "a decimal number".to_owned(),
-                FieldKind::Relative => "an offset or a label that is defined".to_owned(),
+                FieldKind::Relative | FieldKind::Absolute => {
+                    "an offset or a label that is defined".to_owned()
+                }
                 _ => "a number".to_owned(),
             }),
         }
@@ -227,7 +229,9 @@ impl Matcher<'_> {
             .map(|end| (&rest[..end], end));
         let is_integer = |kind| matches!(kind, FieldKind::Unsigned | FieldKind::Signed);
         let suits = |symbol: &Symbol| match symbol {
-            Symbol::Offset(_) => is_integer(field.kind) || field.kind == FieldKind::Relative,
+            Symbol::Offset(_) => {
+                is_integer(field.kind) || matches!(field.kind, FieldKind::Relative | FieldKind::Absolute)
+            }
             Symbol::Parameter(_, parameter) if parameter.kind == field.kind => parameter.width <= field.width,
             Symbol::Parameter(_, parameter) if is_integer(parameter.kind) && is_integer(field.kind) => {
                 parameter.width < field.width && parameter.kind == FieldKind::Unsigned

@@ -186,7 +186,7 @@ impl Printer<'_> {
                 write_integer(text, i128::from(self.layout.offset + self.form.stride()) + signed, decimal)
             }
             FieldKind::Signed if radix != Radix::Unsigned => write_integer(text, signed, decimal),
-            FieldKind::Flag | FieldKind::Signed | FieldKind::Unsigned => {
+            FieldKind::Flag | FieldKind::Signed | FieldKind::Unsigned | FieldKind::Absolute => {
                 write_integer(text, value.into(), decimal)
             }
         }

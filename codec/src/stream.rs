@@ -34,6 +34,11 @@ impl Codec {
             .map_or(0, |length| length.bits)
     }
 
+    pub fn is_misaligned(&self, slot: &Slot) -> bool {
+        self.isa.lengths.iter().any(|length| length.is_aligned && length.bits == slot.length)
+            && !slot.offset.is_multiple_of(u64::from(slot.length / 8))
+    }
+
     /// Cuts code into words. The last item is an error if the code stops short.
     pub fn slots<'c>(&'c self, code: &'c [u8]) -> impl Iterator<Item = Result<Slot, String>> + 'c {
         let (mut offset, mut control) = (0, 0);

@@ -35,7 +35,7 @@ pub enum ItemKind {
     Isa { parent: Option<Word>, items: Vec<Item> },
     Include,
     Remove(Vec<Word>),
-    Word { bits: Number, when: Option<(Expr, Expr)> },
+    Word { bits: Number, when: Option<(Expr, Expr)>, is_aligned: bool },
     Bundle { slots: Number, control_bits: Number },
     Role { role: String, text: String },
     Extern { symbol: String, body: Block },
@@ -125,6 +125,7 @@ pub enum MemberKind {
     Value(Expr),
     Assign(Word, Block),
     Does { atomic: bool, body: Block },
+    Regardless(Expr, Block),
 }
 
 #[derive(Clone, Debug)]

@@ -108,6 +108,8 @@ impl Pattern {
 pub struct Length {
     pub bits: u32,
     pub when: Pattern,
+    /// Whether such a word must start at a multiple of its size.
+    pub is_aligned: bool,
 }
 
 /// Code comes as one control word and then `slots` instructions, each with `control_bits` of it.
@@ -138,6 +140,11 @@ pub struct Wired {
 }
 
 impl RegisterFile {
+    /// Whether it holds conditions and flags, and not data.
+    pub fn holds_predicates(&self) -> bool {
+        self.width < 8
+    }
+
     pub fn wired_value(&self, number: u64) -> Option<u64> {
         self.wired.as_ref().filter(|wired| wired.number == number).map(|wired| wired.value)
     }
@@ -226,9 +233,9 @@ impl Form {
         self.fields.iter().position(|field| field.name.eq_ignore_ascii_case(name))
     }
 
-    /// The field that holds a branch's distance, if there is one.
+    /// The field that holds a branch's target, if there is one.
     pub fn target_field(&self) -> Option<usize> {
-        self.fields.iter().position(|field| field.kind == FieldKind::Relative)
+        self.fields.iter().position(|field| matches!(field.kind, FieldKind::Relative | FieldKind::Absolute))
     }
 }
 
@@ -272,6 +279,8 @@ pub enum FieldKind {
     /// A signed distance from the next instruction, shown as the offset that it reaches.
     Relative,
     Float(FloatFormat),
+    /// An offset from the start of the code.
+    Absolute,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use sassure_codec::{Codec, Instruction};
 
 use crate::{Code, Statement};
 
+#[derive(Clone)]
 pub struct Decoded<'c> {
     pub codec: &'c Codec,
     pub entries: Vec<Entry>,
@@ -12,6 +13,7 @@ pub struct Decoded<'c> {
     written: Vec<Option<String>>,
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub offset: u64,
     /// The instruction, or in hex the word that the spec does not define, or why a statement cannot be read.

@@ -1,10 +1,11 @@
-//! Containers to kernels: fatbins and host files, cubins, listings and PTX modules.
+//! Containers to kernels: fatbins and host files, cubins, listings, PTX modules and FlexGripPlus's files.
 //!
 //! This crate knows file formats, and nothing of what an instruction does.
 
 pub mod container;
 pub mod cubin;
 mod decoded;
+pub mod flexgrip;
 mod lines;
 pub mod listing;
 pub mod names;
@@ -117,6 +118,11 @@ impl From<Instruction> for Statement {
 
 impl Kernel {
     const UNLINKED: &str = "it has relocations, and no `.container` to link it with";
+
+    /// Whether nothing says what its parameters are.
+    pub fn is_bare(&self) -> bool {
+        self.name == Module::UNNAMED && self.parameters.is_empty()
+    }
 }
 
 impl Default for Code {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use sassure_lang::ir::{Node, Space};
 use sassure_lang::{Diagnostic, Isa};
-use sassure_program::{Kernel, Module, demangled, names};
+use sassure_program::{Extent, Kernel, Module, demangled, names};
 
-use crate::{Global, Launch};
+use crate::{Global, Launch, Mapping};
 
 const MAX_BLOCK_THREADS: u64 = 1024;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -47,6 +47,7 @@ pub fn bind(
     mut launch: Launch,
     arguments: Vec<Argument>,
     symbols: &[(String, Vec<u8>)],
+    mappings: &[Mapping],
 ) -> Result<Bound, Diagnostic> {
     check_sizes(kernel, &launch).map_err(Diagnostic::new)?;
     launch.local_bytes = launch.local_bytes.max(kernel.local_bytes as u32).next_multiple_of(16);
@@ -54,15 +55,21 @@ pub fn bind(
     launch.constants = module.constants.clone();
     launch.constants.extend(kernel.constants.clone());
     let mut bound = Bound { launch, global: Global::default(), addresses: Vec::new() };
+    let (first_bank, others): (Vec<_>, Vec<_>) = mappings.iter().partition(|mapping| mapping.bank == Some(0));
+    let (banks, buffers): (Vec<&Mapping>, Vec<_>) =
+        others.into_iter().partition(|mapping| mapping.bank.is_some());
+    // The variables' generic addresses get a copy of their bank.
+    banks.into_iter().try_for_each(|mapping| mapping.apply(&mut bound))?;
     place_variables(module, symbols, &mut bound)?;
-    let parameters = place_arguments(kernel, arguments, &mut bound)
-        .map_err(|message| Diagnostic::new(message).help(signature(kernel)))?;
-    let launch = &mut bound.launch;
-    launch.externs = module.externs.clone();
-    if launch.externs.iter().any(|name| name == "malloc") {
+    bound.launch.externs = module.externs.clone();
+    if module.externs.iter().any(|name| name == "malloc") {
         bound.global.insert_padded(HEAP.start, &[], HEAP.end - HEAP.start);
-        launch.heap = HEAP;
+        bound.launch.heap = HEAP;
     }
+    buffers.into_iter().try_for_each(|mapping| mapping.apply(&mut bound))?;
+    let parameters = place_arguments(isa, kernel, arguments, &mut bound)
+        .map_err(|message| Diagnostic::new(message).help((!kernel.is_bare()).then(|| signature(kernel))))?;
+    let launch = &mut bound.launch;
     let fixed = launch.shared.len().max(kernel.shared_bytes as usize);
     let parts = [launch.dynamic_shared as usize, kernel.trailing_shared_bytes as usize];
     let size =
@@ -91,6 +98,7 @@ pub fn bind(
         }
     }
     launch.constants.insert(0, bank);
+    first_bank.into_iter().try_for_each(|mapping| mapping.apply(&mut bound))?;
     Ok(bound)
 }
 
@@ -172,21 +180,32 @@ fn place_variables(
 }
 
 /// Allocates the buffers, and gives the bytes of the parameter list.
-fn place_arguments(kernel: &Kernel, arguments: Vec<Argument>, bound: &mut Bound) -> Result<Vec<u8>, String> {
-    let (wanted, given) = (kernel.parameters.len(), arguments.len());
+fn place_arguments(
+    isa: &Isa,
+    kernel: &Kernel,
+    arguments: Vec<Argument>,
+    bound: &mut Bound,
+) -> Result<Vec<u8>, String> {
+    let pointer_bytes = if isa.roles.get("pointer_bytes").is_some_and(|bytes| bytes == "4") { 4 } else { 8 };
+    let places =
+        if kernel.is_bare() { natural_places(&arguments, pointer_bytes) } else { kernel.parameters.clone() };
+    let (wanted, given) = (places.len(), arguments.len());
     if wanted != given {
         return Err(format!("{} takes {wanted} arguments, and was given {given}", kernel.name));
     }
     // On an ISA with 64-bit pointers, a buffer for a narrower parameter is a mistake.
-    let has_wide = kernel.parameters.iter().any(|parameter| parameter.size == 8);
+    let has_wide = pointer_bytes == 8 && places.iter().any(|parameter| parameter.size == 8);
     let (mut next, pointer_size) = if has_wide { (WIDE_BASE, 8) } else { (GAP, 4) };
     let mut parameters = Vec::new();
-    for (index, (parameter, argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
+    for (index, (parameter, argument)) in places.iter().zip(arguments).enumerate() {
         let mut allocate = |bytes: &[u8], size: u64| {
-            let address = next;
             if size > Argument::MAX_BUFFER_BYTES {
                 return Err(format!("a buffer has at most {} GiB", Argument::MAX_BUFFER_BYTES >> 30));
             }
+            while let Some(mapped) = bound.global.overlapping(next - GAP..next + size + GAP) {
+                next = (mapped.address + mapped.size.max(1) + GAP).next_multiple_of(GAP);
+            }
+            let address = next;
             next = (address + size + GAP).next_multiple_of(GAP);
             if !has_wide && next > u32::MAX.into() {
                 return Err("the buffers do not fit below 4 GiB".to_owned());
@@ -212,7 +231,18 @@ fn place_arguments(kernel: &Kernel, arguments: Vec<Argument>, bound: &mut Bound)
     Ok(parameters)
 }
 
-fn put(memory: &mut Vec<u8>, offset: u64, bytes: &[u8]) {
+/// As a C compiler would lay them out. A struct is taken to hold nothing wider than 8 bytes.
+fn natural_places(arguments: &[Argument], pointer_bytes: u64) -> Vec<Extent> {
+    let place = |end: &mut u64, argument: &Argument| {
+        let size = if let Argument::Value(bytes) = argument { bytes.len() as u64 } else { pointer_bytes };
+        let place = Extent { offset: end.next_multiple_of(1 << size.trailing_zeros().min(3)), size };
+        *end = place.end();
+        Some(place)
+    };
+    arguments.iter().scan(0, place).collect()
+}
+
+pub(crate) fn put(memory: &mut Vec<u8>, offset: u64, bytes: &[u8]) {
     let end = offset as usize + bytes.len();
     memory.resize(memory.len().max(end), 0);
     memory[offset as usize..end].copy_from_slice(bytes);

@@ -1,10 +1,12 @@
 //! Global memory: separate buffers, with nothing between them.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use portable_atomic::AtomicU128;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Global {
     /// In order of address.
     buffers: Vec<Buffer>,
@@ -15,22 +17,32 @@ pub struct Global {
 pub struct Buffer {
     pub address: u64,
     pub size: u64,
+    /// They start at the multiple of 16 that is at or below the address.
     cells: Box<[AtomicU128]>,
 }
 
+impl Clone for Buffer {
+    fn clone(&self) -> Buffer {
+        let cells = self.cells.iter().map(|cell| AtomicU128::new(cell.load(Acquire)));
+        Buffer { cells: cells.collect(), ..*self }
+    }
+}
+
 impl Global {
-    /// Adds a buffer at a multiple of 16 where there is none yet.
+    /// Adds a buffer where there is none yet.
     pub fn insert(&mut self, address: u64, bytes: &[u8]) {
         self.insert_padded(address, bytes, bytes.len() as u64);
     }
 
     /// The same, with zeros after the bytes up to `size`.
     pub fn insert_padded(&mut self, address: u64, bytes: &[u8], size: u64) {
-        let (whole, rest) = bytes.as_chunks();
+        let skew = address as usize % 16;
+        let skewed = if skew == 0 { Cow::Borrowed(bytes) } else { [&[0; 16][..skew], bytes].concat().into() };
+        let (whole, rest) = skewed.as_chunks();
         let mut last = [0; 16];
         last[..rest.len()].copy_from_slice(rest);
         let contents = whole.iter().copied().chain([last]).chain(std::iter::repeat([0; 16]));
-        let count = (size as usize + Buffer::SLACK).div_ceil(16);
+        let count = (skew + size as usize + Buffer::SLACK).div_ceil(16);
         let mut cells = Vec::with_capacity(count);
         #[cfg(target_os = "linux")]
         prefer_huge_pages(cells.spare_capacity_mut());
@@ -43,6 +55,14 @@ impl Global {
         &self.buffers
     }
 
+    /// A buffer that has some of these addresses, or that is empty and lies among them.
+    pub fn overlapping(&self, addresses: Range<u64>) -> Option<&Buffer> {
+        let before_end = self.buffers.partition_point(|buffer| buffer.address < addresses.end);
+        self.buffers[..before_end]
+            .last()
+            .filter(|buffer| buffer.address + buffer.size.max(1) > addresses.start)
+    }
+
     /// The buffer that holds all `size` bytes from `address`, and their offset in it.
     pub fn find(&self, address: u64, size: u64) -> Option<(&Buffer, usize)> {
         let buffer =
@@ -52,13 +72,14 @@ impl Global {
     }
 }
 
-/// An access is of 1 to 16 bytes, at a multiple of its size.
+/// An access is of 1 to 16 bytes, at an address that is a multiple of its size.
 impl Buffer {
     /// Bytes past the end that no kernel can see, and that vector code may read and write.
     pub const SLACK: usize = 128;
 
     #[inline]
     pub fn read(&self, offset: usize, bytes: u32) -> u128 {
+        let offset = offset + self.skew();
         self.cells[offset / 16].load(Acquire) >> (offset % 16 * 8) & low_bytes(bytes)
     }
 
@@ -70,6 +91,7 @@ impl Buffer {
     /// Writes only if what is there passes the test, with nothing in between.
     #[inline]
     pub fn write_if(&self, offset: usize, bytes: u32, value: u128, test: impl Fn(u128) -> bool) -> bool {
+        let offset = offset + self.skew();
         let (shift, mask) = (offset % 16 * 8, low_bytes(bytes));
         let change = |old: u128| test(old >> shift & mask).then_some(old & !(mask << shift) | value << shift);
         self.cells[offset / 16].fetch_update(AcqRel, Acquire, change).is_ok()
@@ -78,13 +100,36 @@ impl Buffer {
     pub fn bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(16 * self.cells.len());
         self.cells.iter().for_each(|cell| bytes.extend(cell.load(Acquire).to_le_bytes()));
+        bytes.drain(..self.skew());
         bytes.truncate(self.size as usize);
         bytes
     }
 
+    #[inline]
+    fn skew(&self) -> usize {
+        self.address as usize % 16
+    }
+
+    /// How many aligned cells of 16 bytes it reaches into.
+    pub fn cell_count(&self) -> usize {
+        (self.skew() + self.size as usize).div_ceil(16)
+    }
+
+    /// With zeros for bytes outside the buffer. This and `set_cell` are for when no kernel is running.
+    #[inline]
+    pub fn cell(&self, index: usize) -> u128 {
+        let (value, left) = (self.cells[index].load(Relaxed), self.skew() + self.size as usize - 16 * index);
+        if left < 16 { value & !(u128::MAX << (8 * left)) } else { value }
+    }
+
+    #[inline]
+    pub fn set_cell(&self, index: usize, value: u128) {
+        self.cells[index].store(value, Relaxed);
+    }
+
     /// Where the first byte is on the host, for generated code.
     pub fn host_address(&self) -> usize {
-        self.cells.as_ptr().expose_provenance()
+        self.cells.as_ptr().expose_provenance() + self.skew()
     }
 }
 

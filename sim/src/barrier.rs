@@ -6,7 +6,7 @@ use crate::frame::lanes;
 use crate::warp::Warp;
 
 /// Lanes that asked the same of a barrier, at one instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Arrival {
     pub lanes: u32,
     pub pc: u32,
@@ -16,7 +16,7 @@ pub struct Arrival {
     pub waits: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Barrier {
     pub number: u32,
     /// What the last warp to arrive asked for.
@@ -29,7 +29,7 @@ pub struct Barrier {
 }
 
 /// Those that some warp has arrived at.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Barriers(Vec<Barrier>);
 
 impl Warp {

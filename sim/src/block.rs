@@ -10,6 +10,7 @@ use crate::interpret::{Halt, Interpreter};
 use crate::memory::Memory;
 use crate::native::Context;
 use crate::ops::{Effect, Routine};
+use crate::turn::Pause;
 use crate::warp::Warp;
 use crate::watch::Watcher;
 
@@ -21,8 +22,20 @@ pub struct Runner<'a> {
     pub context: Option<Context<'a>>,
     pub watcher: Watcher<'a>,
     pub statistics: Statistics,
-    warps: Vec<Warp>,
-    barriers: Barriers,
+    pub warps: Vec<Warp>,
+    pub barriers: Barriers,
+    pub round: Round,
+}
+
+/// How far a block has got in giving each warp a turn.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Round {
+    pub block: u64,
+    /// The warp whose turn it is.
+    pub warp: usize,
+    pub pause: Option<Pause>,
+    live_warps: u32,
+    has_moved: bool,
 }
 
 /// A halt, and the warp and instruction that it came from.
@@ -52,26 +65,17 @@ impl<'a> Runner<'a> {
             statistics: Statistics::default(),
             warps,
             barriers,
+            round: Round::default(),
         }
     }
 
     /// Gives all that a block has to report, but for statistics.
     pub fn run(&mut self, number: u64) -> Report {
-        let (grid, mut warps) = (self.grid, std::mem::take(&mut self.warps));
-        let (block, printed) = (grid.launch.block_index(number), self.interpreter.output.len());
-        let stop = self.run_warps(number, block, &mut warps).err().map(|halted| {
-            let Halted { warp, pc, halt } = *halted;
-            let site =
-                |lane| Site { index: pc as usize, block, thread: grid.launch.thread_index(warp, lane) };
-            match halt {
-                Halt::Fault(kind, lane) => Stop::Fault(Fault { kind, site: site(lane) }),
-                Halt::Unsupported(reason, lane) => {
-                    Stop::Unsupported(Unsupported { reason, site: site(lane) })
-                }
-            }
-        });
-        self.statistics.warp_instructions += warps.iter().map(|warp| warp.steps).sum::<u64>();
-        self.statistics.divergent_warps += warps.iter().filter(|warp| warp.has_diverged).count() as u64;
+        let printed = self.interpreter.output.len();
+        let stop =
+            self.start(number).and_then(|()| self.go_on(u64::MAX)).err().map(|halted| self.stop(*halted));
+        self.count_block();
+        let Runner { grid, warps, .. } = self;
         let kept = warps.iter().filter(|_| grid.launch.keep_registers && stop.is_none());
         let registers = kept.map(|warp| {
             let mut registers = warp.registers(grid.code.codec.isa(), &grid.program, |_, _| true);
@@ -79,42 +83,72 @@ impl<'a> Runner<'a> {
             registers
         });
         let (registers, output) = (registers.collect(), self.interpreter.output[printed..].to_vec());
-        self.warps = warps;
         Report { stop, registers, output, ..Report::default() }
+    }
+
+    pub fn stop(&self, Halted { warp, pc, halt }: Halted) -> Stop {
+        let (launch, block) = (self.grid.launch, self.grid.launch.block_index(self.round.block));
+        let site = |lane| Site { index: pc as usize, block, thread: launch.thread_index(warp, lane) };
+        match halt {
+            Halt::Fault(kind, lane) => Stop::Fault(Fault { kind, site: site(lane) }),
+            Halt::Unsupported(reason, lane) => Stop::Unsupported(Unsupported { reason, site: site(lane) }),
+        }
+    }
+
+    /// The instructions that the block's warps have run.
+    pub fn clock(&self) -> u64 {
+        self.warps.iter().map(|warp| warp.steps).sum()
+    }
+
+    pub fn count_block(&mut self) {
+        self.statistics.warp_instructions += self.clock();
+        self.statistics.divergent_warps += self.warps.iter().filter(|warp| warp.has_diverged).count() as u64;
     }
 
     pub fn finish(self) -> Report {
         Report { statistics: self.statistics, profile: self.watcher.profile, ..Report::default() }
     }
 
-    fn run_warps(&mut self, number: u64, block: [u32; 3], warps: &mut [Warp]) -> Result<(), Box<Halted>> {
-        self.start(block, warps)?;
-        let mut live_warps = warps.len() as u32;
-        while live_warps > 0 && self.grid.wants(number) {
+    /// Runs the block to its end, or pauses after this many instructions.
+    pub fn go_on(&mut self, steps: u64) -> Result<(), Box<Halted>> {
+        let mut warps = std::mem::take(&mut self.warps);
+        let outcome = self.run_warps(&mut warps, steps);
+        self.warps = warps;
+        outcome
+    }
+
+    fn run_warps(&mut self, warps: &mut [Warp], mut steps_left: u64) -> Result<(), Box<Halted>> {
+        while self.round.live_warps > 0 && self.grid.wants(self.round.block) {
             if self.context.is_none() {
                 let steps = self.statistics.thread_instructions / LANES as u64;
                 self.context = self.grid.native(steps).map(Context::new);
             }
-            let mut is_stuck = true;
-            for index in 0..warps.len() {
+            for index in std::mem::take(&mut self.round.warp)..warps.len() {
                 let warp = &mut warps[index];
                 if warp.control.live == 0 || warp.has_arrived {
                     continue;
                 }
                 let steps = warp.steps;
-                self.turn(warp)?;
-                is_stuck &= warp.steps == steps;
-                live_warps -= u32::from(warp.control.live == 0);
+                let began = self.round.pause.map_or(steps, |pause| pause.began);
+                self.turn(warp, began, steps.saturating_add(steps_left).min(self.grid.launch.max_steps))?;
+                if self.round.pause.is_some() {
+                    self.round.warp = index;
+                    return Ok(());
+                }
+                steps_left -= warp.steps - steps;
+                self.round.has_moved |= warp.steps != began;
+                self.round.live_warps -= u32::from(warp.control.live == 0);
                 self.watcher.after_turn(warp)?;
                 if let Some(arrival) = warp.whole_arrival() {
-                    is_stuck = false;
+                    self.round.has_moved = true;
                     self.watcher.arrive(warp, arrival)?;
                     self.barriers.arrive(warp, arrival);
                 }
-                while let Some(barrier) = self.barriers.open(warps, live_warps) {
+                while let Some(barrier) = self.barriers.open(warps, self.round.live_warps) {
                     self.watcher.open(barrier);
                 }
             }
+            let is_stuck = !std::mem::take(&mut self.round.has_moved);
             let waiting =
                 warps.iter().find_map(|warp| Some((warp, warp.first_arrival().filter(|_| is_stuck)?.pc)));
             if let Some((warp, pc)) = waiting {
@@ -125,8 +159,10 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn start(&mut self, block: [u32; 3], warps: &mut [Warp]) -> Result<(), Box<Halted>> {
+    pub fn start(&mut self, number: u64) -> Result<(), Box<Halted>> {
         let Grid { program, launch, starting_words, .. } = self.grid;
+        let (block, warps) = (launch.block_index(number), &mut self.warps);
+        self.round = Round { block: number, live_warps: warps.len() as u32, ..Round::default() };
         self.interpreter.memory.start_block();
         self.barriers.clear();
         self.watcher.start_block(block);

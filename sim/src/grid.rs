@@ -31,7 +31,7 @@ pub struct Grid<'a> {
     /// The registers, of those that are words, whose starting values a warp may read.
     pub starting_words: Vec<Slot>,
     pub shared: Shared,
-    liveness: Liveness,
+    pub liveness: Liveness,
     native: OnceLock<Option<Native>>,
     is_compiling: AtomicBool,
     next_block: AtomicU64,
@@ -58,7 +58,7 @@ pub fn run(code: &Decoded, launch: &Launch, global: &Global, options: Options) -
 }
 
 impl<'a> Grid<'a> {
-    fn new(code: &'a Decoded<'a>, launch: &'a Launch, global: &'a Global, options: Options<'a>) -> Self {
+    pub fn new(code: &'a Decoded<'a>, launch: &'a Launch, global: &'a Global, options: Options<'a>) -> Self {
         let program = lower::lower(code, launch, options.threads.get());
         let liveness = Liveness::new(&program, launch.keep_registers);
         let is_shown = options.watch.focus.is_some() || program.start.is_some();

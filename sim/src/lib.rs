@@ -7,6 +7,7 @@ mod barrier;
 mod block;
 mod frame;
 mod grid;
+pub mod inject;
 mod interpret;
 mod liveness;
 mod lower;

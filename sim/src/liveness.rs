@@ -92,27 +92,20 @@ fn index(words: usize, is_bit: bool, slot: Slot) -> usize {
 
 fn flow(routine: &Routine, pc: usize, end: usize, words: usize) -> Flow {
     let is_certain = |when: Slot| [routine.guard, when] == [Frame::TRUE; 2];
-    let (mut reads, mut kills) = (vec![index(words, true, routine.guard)], Vec::new());
+    let (mut reads, mut kills) = (Vec::new(), Vec::new());
+    routine.for_each_source(|is_bit, slot| reads.push(index(words, is_bit, slot)));
     for op in routine.ops() {
-        reads
-            .extend(op.kind.operands().iter().zip(op.from).map(|(&is_bit, slot)| index(words, is_bit, slot)));
         if op.kind.is_write() && is_certain(op.from[0]) {
             kills.push(index(words, op.kind.gives_bit(), op.into));
         }
     }
     let (mut successors, mut goes_on) = (Some(Vec::new()), true);
     for step in &routine.steps {
-        reads.push(index(words, true, step.when));
-        step.effect.for_each_source(|&slot| reads.push(index(words, false, slot)));
         let target = match step.effect {
             Effect::Jump(Target::Known(target)) => Some(target),
             Effect::Exit => Some(end),
             Effect::Jump(Target::Computed(_)) => {
                 successors = None;
-                None
-            }
-            Effect::Barrier { vote, .. } => {
-                reads.push(index(words, true, vote));
                 None
             }
             _ => None,

@@ -47,6 +47,11 @@ fn padded(bytes: &[u8]) -> Vec<u8> {
     [bytes, &[0; Buffer::SLACK]].concat()
 }
 
+/// Where these local addresses lie in a warp's local memory.
+pub fn local_rows(addresses: &Range<u64>) -> Range<usize> {
+    addresses.start as usize / 4 * LOCAL_ROW..addresses.end.div_ceil(4) as usize * LOCAL_ROW
+}
+
 impl<'a> Memory<'a> {
     pub fn new(launch: &'a Launch, global: &'a Global) -> Self {
         let count = launch.constants.keys().last().map_or(0, |last| last + 1);
@@ -66,14 +71,17 @@ impl<'a> Memory<'a> {
         self.shared[..self.launch.shared.len()].copy_from_slice(&self.launch.shared);
     }
 
+    pub fn shared(&mut self) -> &mut [u8] {
+        &mut self.shared[..self.launch.shared.len()]
+    }
+
     /// A warp's local memory, with rows to spare for generated code.
     pub fn new_local(&self) -> Vec<u8> {
         vec![0; (self.launch.local_bytes as usize / 4 + 8) * LOCAL_ROW]
     }
 
     pub fn clear_local(&self, local: &mut [u8]) {
-        let Range { start, end } = self.used_local;
-        local[start as usize / 4 * LOCAL_ROW..end.div_ceil(4) as usize * LOCAL_ROW].fill(0);
+        local[local_rows(&self.used_local)].fill(0);
     }
 
     #[inline]
@@ -172,9 +180,17 @@ impl<'a> Memory<'a> {
     }
 
     fn use_local(&mut self, Touch { address, .. }: Touch) {
-        let (start, used) = (address & !63, &self.used_local);
-        let end = (start + 64).min(self.launch.local_bytes.into());
-        self.used_local = if used.is_empty() { start..end } else { used.start.min(start)..used.end.max(end) };
+        let start = address & !63;
+        self.count_as_used(start..(start + 64).min(self.launch.local_bytes.into()));
+    }
+
+    pub fn count_as_used(&mut self, local: Range<u64>) {
+        let used = &self.used_local;
+        if used.is_empty() {
+            self.used_local = local;
+        } else if !local.is_empty() {
+            self.used_local = used.start.min(local.start)..used.end.max(local.end);
+        }
     }
 
     /// What lies round an access, in its own space, if it does not fault. Slack follows the region, but
@@ -182,7 +198,12 @@ impl<'a> Memory<'a> {
     pub fn region(&mut self, touch: Touch) -> Option<Region> {
         let host = |bytes: &mut Vec<u8>| bytes.as_mut_ptr().expose_provenance();
         let (start, size, host) = match self.place(touch).ok()? {
-            Place::Global(buffer, _) => (buffer.address, buffer.size, buffer.host_address()),
+            Place::Global(buffer, offset) => {
+                // Generated code tests alignment from the region's start.
+                let skipped =
+                    Some(buffer.address.wrapping_neg() % 16).filter(|&skipped| skipped <= offset as u64)?;
+                (buffer.address + skipped, buffer.size - skipped, buffer.host_address() + skipped as usize)
+            }
             Place::Shared(_) => (0, self.launch.shared.len() as u64, host(&mut self.shared)),
             Place::Constant(bank, _) => (
                 (bank as u64) << 32,

@@ -78,6 +78,21 @@ impl Routine {
     pub fn ops(&self) -> impl Iterator<Item = &Compute> {
         self.guard_ops.iter().chain(self.steps.iter().flat_map(|step| &step.ops)).chain(&self.finish)
     }
+
+    /// Calls `visit` with each slot that it reads, and whether that is a bit.
+    pub fn for_each_source(&self, mut visit: impl FnMut(bool, Slot)) {
+        visit(true, self.guard);
+        for op in self.ops() {
+            op.kind.operands().iter().zip(op.from).for_each(|(&is_bit, slot)| visit(is_bit, slot));
+        }
+        for step in &self.steps {
+            visit(true, step.when);
+            step.effect.for_each_source(|&slot| visit(false, slot));
+            if let Effect::Barrier { vote, .. } = step.effect {
+                visit(true, vote);
+            }
+        }
+    }
 }
 
 /// Arithmetic, and then an effect in the lanes of `when`.

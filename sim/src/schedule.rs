@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use crate::frame::lanes;
 use crate::stack::Stacks;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Control {
     pub live: u32,
     pub at_barrier: u32,
@@ -19,13 +19,13 @@ pub struct Control {
     pub stacks: Stacks,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Place {
     pc: u32,
     lanes: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Wait {
     place: Place,
     awaited: u32,
@@ -33,7 +33,7 @@ struct Wait {
 }
 
 /// The chosen lanes would be chosen again for as long as they stay together at or past `floor`, and before `ceiling`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Choice {
     pub pc: u32,
     pub running: u32,

@@ -5,11 +5,12 @@ use sassure_semantics::FaultKind;
 
 use crate::frame::{lanes, mask_where};
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Stacks {
     entries: Vec<Entry>,
 }
 
+#[derive(Clone, PartialEq)]
 struct Entry {
     kind: u8,
     /// Those on whose stacks it still is.

@@ -11,13 +11,25 @@ use crate::ops::{Effect, Key};
 use crate::schedule::Choice;
 use crate::warp::Warp;
 
+/// A turn that was stopped before an instruction, to go on later exactly as it would have.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Pause {
+    pub choice: Choice,
+    /// The warp's steps when the turn began.
+    pub began: u64,
+}
+
 impl Runner<'_> {
+    /// Pauses once the warp's steps reach `limit`, unless that is the launch's own limit.
     #[inline]
-    pub fn turn(&mut self, warp: &mut Warp) -> Result<(), Box<Halted>> {
-        let turn_ends = warp.steps.saturating_add(self.grid.launch.turn);
-        while let Some(choice) = warp.control.choose() {
+    pub fn turn(&mut self, warp: &mut Warp, began: u64, limit: u64) -> Result<(), Box<Halted>> {
+        let turn_ends = began.saturating_add(self.grid.launch.turn);
+        let mut resumed = self.round.pause.take().map(|pause| pause.choice);
+        while self.round.pause.is_none()
+            && let Some(choice) = resumed.take().or_else(|| warp.control.choose())
+        {
             let before = warp.steps;
-            let outcome = self.run_together(warp, choice, turn_ends);
+            let outcome = self.run_together(warp, choice, [began, turn_ends, limit]);
             self.statistics.thread_instructions +=
                 (warp.steps - before) * u64::from(choice.running.count_ones());
             // Only at a jump back, since straight code may keep a value in a register that the warp has once.
@@ -32,7 +44,12 @@ impl Runner<'_> {
     /// Runs the chosen lanes for as long as they would be chosen again, and puts them down.
     /// Says whether the last thing that some did was to jump back.
     #[inline]
-    fn run_together(&mut self, warp: &mut Warp, choice: Choice, turn_ends: u64) -> Result<bool, Box<Halted>> {
+    fn run_together(
+        &mut self,
+        warp: &mut Warp,
+        choice: Choice,
+        [began, turn_ends, limit]: [u64; 3],
+    ) -> Result<bool, Box<Halted>> {
         let (Choice { mut pc, running, floor, ceiling }, grid) = (choice, self.grid);
         let (ceiling, number) = (ceiling.min(grid.program.routines.len() as u32), warp.number);
         let halted = |pc, halt| Box::new(Halted { warp: number, pc, halt });
@@ -43,7 +60,13 @@ impl Runner<'_> {
             if let Some(context) =
                 self.context.as_mut().filter(|context| !is_watched && context.starts_at(pc))
             {
-                match context.run(warp, &mut self.interpreter.memory, Choice { pc, ..choice }, turn_ends) {
+                match context.run(
+                    warp,
+                    &mut self.interpreter.memory,
+                    Choice { pc, ..choice },
+                    turn_ends,
+                    limit,
+                ) {
                     Left::Before(next) => pc = next,
                     Left::JumpedBack(next) => {
                         pc = next;
@@ -61,7 +84,11 @@ impl Runner<'_> {
                     break false;
                 }
             }
-            if warp.steps == grid.launch.max_steps {
+            if warp.steps == limit {
+                if limit < grid.launch.max_steps {
+                    self.round.pause = Some(Pause { choice: Choice { pc, ..choice }, began });
+                    return Ok(false);
+                }
                 return Err(halted(pc, Halt::Fault(FaultKind::StepLimit, running.trailing_zeros() as usize)));
             }
             warp.steps += 1;
@@ -173,6 +200,7 @@ impl Runner<'_> {
         if !requests.iter().any(|(_, request)| callee(*request).is_some()) {
             return Ok(());
         }
+        self.interpreter.has_called_out = true;
         for lane in lanes(callers) {
             let Some(name) = last_request(requests, is_jump, lane, &mut 0).and_then(callee) else { continue };
             let missing = || Halt::Unsupported(Unsupported::unknown_function(name), lane);

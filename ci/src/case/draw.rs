@@ -136,8 +136,9 @@ impl Case {
             offsets.iter().zip(&self.program).map(|(offset, at)| offset + codec.form(at).stride()).collect();
         for (instruction, end) in self.program.iter_mut().zip(&ends) {
             for (index, field) in codec.isa()[instruction.form].fields.iter().enumerate() {
-                if field.kind == FieldKind::Relative && source.ratio(15, 16)? {
-                    let distance = source.choose(&ends)?.wrapping_sub(*end);
+                if matches!(field.kind, FieldKind::Relative | FieldKind::Absolute) && source.ratio(15, 16)? {
+                    let origin = if field.kind == FieldKind::Relative { *end } else { 0 };
+                    let distance = source.choose(&ends)?.wrapping_sub(origin);
                     instruction.fields[index] = distance & (mask(field.width) & !mask(field.shift)) as u64;
                 }
             }

@@ -101,7 +101,7 @@ impl Inputs {
             Argument::Value(self.common.clone()),
         ];
         let launch = Launch { max_steps: MOST_STEPS, ..Launch::new([1; 3], [self.threads() as u32, 1, 1]) };
-        let bound = bind(code.codec.isa(), module, &module.kernels[0], launch, arguments, &[])
+        let bound = bind(code.codec.isa(), module, &module.kernels[0], launch, arguments, &[], &[])
             .map_err(|error| error.message)?;
         let options = Options { engine: Engine::Vector, watch, ..Options::default() };
         let report = sassure_sim::run(code, &bound.launch, &bound.global, options);

@@ -25,7 +25,8 @@ impl<'b> Bytes<'b> {
         let (count, start) = (room.len().min(self.left()), self.unread.start);
         let mut done = 0;
         while done < count {
-            let is_whole = (start + done).is_multiple_of(CELL) && count - done >= CELL;
+            let is_whole =
+                (self.buffer.address as usize + start + done).is_multiple_of(CELL) && count - done >= CELL;
             if is_whole {
                 room[done..done + CELL]
                     .copy_from_slice(&self.buffer.read(start + done, CELL as u32).to_le_bytes());

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, decode_text, is_name_for};
 use sassure_program::container::{self, Image};
-use sassure_program::listing::{self, Assembly};
-use sassure_program::{Module, cubin, names, ptx};
+use sassure_program::listing::{self, Assembly, Style, Writer};
+use sassure_program::{Module, cubin, flexgrip, names, ptx};
 
 use super::files;
 use super::isas::Isas;
@@ -32,7 +32,8 @@ impl Input {
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>, Diagnostic> {
-        files::read(&self.file, files::MAX_PROGRAM_BYTES)
+        let is_vhdl = flexgrip::is_vhdl(&self.file);
+        files::read(&self.file, if is_vhdl { flexgrip::MAX_FILE_BYTES } else { files::MAX_PROGRAM_BYTES })
     }
 
     /// The file's cubins, or those that say nothing against `--isa`.
@@ -82,17 +83,48 @@ impl Input {
             .map_err(|errors| Diagnostics(errors.0.into_iter().map(blame).collect()))
     }
 
+    /// The code, if the file is bare bytes or an instruction memory.
+    pub fn bare_code(&self, isas: &Isas, bytes: &[u8]) -> Result<Option<(Codec, Vec<u8>)>, Diagnostics> {
+        match self.instruction_memory(isas, bytes)? {
+            None if self.raw => Ok(Some((self.codec(isas, None)?, bytes.to_vec()))),
+            found => Ok(found),
+        }
+    }
+
+    fn instruction_memory(&self, isas: &Isas, bytes: &[u8]) -> Result<Option<(Codec, Vec<u8>)>, Diagnostics> {
+        let (name, is_vhdl) = (files::name(&self.file), flexgrip::is_vhdl(&self.file));
+        let may_be_one = bytes.len() as u64 <= flexgrip::MAX_FILE_BYTES && !container::is_container(bytes);
+        match (is_vhdl || may_be_one).then(|| decode_text(&name, bytes)) {
+            Some(Ok(text)) if is_vhdl || flexgrip::instructions::is_in(&text) => {
+                let code = flexgrip::instructions::read(&name, &text)?;
+                Ok(Some((self.codec(isas, Some(flexgrip::ISA))?, code)))
+            }
+            Some(Err(error)) if is_vhdl => Err(error.into()),
+            _ => Ok(None),
+        }
+    }
+
+    /// An instruction memory stands for its listing.
     pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Diagnostics> {
-        let text = decode_text(&files::name(&self.file), &self.bytes()?)?;
+        let mut bytes = self.bytes()?;
+        if let Some((codec, code)) = self.instruction_memory(isas, &bytes)? {
+            codec.slots(&code).try_for_each(|slot| slot.map(drop)).map_err(|message| self.error(message))?;
+            let writer = Writer::new(&codec, Style { demangle: false, gloss: None });
+            bytes.clear();
+            let written =
+                writer.start(&mut bytes).and_then(|()| writer.code(&mut bytes, &code, Default::default()));
+            written.map_err(|error| self.error(error.to_string()))?;
+        }
+        let text = decode_text(&files::name(&self.file), &bytes)?;
+        drop(bytes);
         self.assemble(isas, &text)
     }
 
     /// The kernel that is to run, as a module of its own, and warnings. `bytes` are the file's.
     pub fn kernel(&self, isas: &Isas, bytes: Vec<u8>) -> Result<(Codec, Module, Vec<String>), Diagnostics> {
         let (name, about) = (files::name(&self.file), |error| files::about(&self.file, error));
-        if self.raw {
-            let codec = self.codec(isas, None)?;
-            let module = Module::of_code(&codec.isa().name, bytes);
+        if let Some((codec, code)) = self.bare_code(isas, &bytes)? {
+            let module = Module::of_code(&codec.isa().name, code);
             return Ok((codec, module, Vec::new()));
         }
         if container::is_container(&bytes) {

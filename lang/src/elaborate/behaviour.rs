@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Checked;
 use super::evaluator::{Context, Evaluated, Evaluator, Stop};
 use super::globals::Globals;
-use super::shape::{ScopeId, Shape};
+use super::shape::{Closure, ScopeId, Shape};
 use crate::ast::Block;
 use crate::ir::{Behaviour, Builder, Node, Term};
 use crate::source::Problem;
@@ -67,17 +67,34 @@ fn behaviour<'a>(
     usage: &mut Usage<'a>,
 ) -> Evaluated<Behaviour> {
     let shape = evaluator.shape;
-    let guards: Evaluated<Vec<Term>> = evaluator.in_context(Context::Guard, |this| {
-        shape.guards.iter().map(|&guard| this.condition_at(guard)).collect()
-    });
-    let guard = evaluator.terms.all(guards?);
+    let mut conditions = |closures: Vec<Closure<'a>>| -> Evaluated<Vec<Term>> {
+        evaluator.in_context(Context::Guard, |this| {
+            closures.into_iter().map(|closure| this.condition_at(closure)).collect()
+        })
+    };
+    let guards = conditions(shape.guards.clone())?;
+    let exceptions = conditions(shape.regardless.iter().map(|(condition, _)| *condition).collect())?;
+    let terms = &mut evaluator.terms;
+    let mut guard = terms.all(guards);
+    if !exceptions.is_empty() {
+        // Where a `regardless` applies every lane is active, and the guard holds back only the other blocks.
+        let is_lifted = terms.any(exceptions.iter().copied());
+        evaluator.conditions.push(terms.implies(is_lifted, guard));
+        guard = terms.or(guard, is_lifted);
+    }
     evaluator.called.clear();
-    match blocks
-        .iter()
-        .try_for_each(|&(block, scope)| evaluator.framed(Some(scope), Vec::new(), |this| this.run(block)))
-    {
-        Err(Stop::Diverged) => usage.diverged = true,
-        outcome => outcome?,
+    let mut run = |evaluator: &mut Evaluator<'a, '_>, blocks: &[(&'a Block, ScopeId)]| {
+        let run_one = |&(block, scope)| evaluator.framed(Some(scope), Vec::new(), |this| this.run(block));
+        match blocks.iter().try_for_each(run_one) {
+            Err(Stop::Diverged) => usage.diverged = true,
+            outcome => outcome?,
+        }
+        Evaluated::Ok(())
+    };
+    run(&mut evaluator, blocks)?;
+    for (&(condition, block), holds) in shape.regardless.iter().zip(exceptions) {
+        evaluator.conditions = vec![holds];
+        run(&mut evaluator, &[(block, condition.scope)])?;
     }
     let Evaluator { terms, effects, names, written_fields, called, .. } = evaluator;
     usage.written.extend(written_fields);

@@ -163,6 +163,10 @@ impl<'a, 'g> Flattener<'a, 'g> {
                 self.shape.source.push(self.globals.quote(member.span));
                 self.shape.atomic |= atomic;
             }
+            MemberKind::Regardless(condition, body) => {
+                self.shape.regardless.push((close(condition), body));
+                self.shape.source.push(self.globals.quote(member.span));
+            }
             MemberKind::Value(value) => {
                 self.shape.operands[enclosing(site, member)?].value = Some(close(value))
             }

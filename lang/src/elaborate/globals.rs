@@ -91,9 +91,12 @@ impl<'a> Globals<'a> {
 
     fn add(&mut self, item: &'a Item) -> Checked<()> {
         match &item.kind {
-            ItemKind::Word { bits, when } => {
-                let length =
-                    Length { bits: within(bits, 8, MAX_WIDTH)?, when: self.condition(when.as_ref())? };
+            ItemKind::Word { bits, when, is_aligned } => {
+                let length = Length {
+                    bits: within(bits, 8, MAX_WIDTH)?,
+                    when: self.condition(when.as_ref())?,
+                    is_aligned: *is_aligned,
+                };
                 if !length.bits.is_multiple_of(8) {
                     return Err(Problem::new(bits.span, "a word is a whole number of bytes"));
                 }
@@ -139,9 +142,9 @@ impl<'a> Globals<'a> {
     }
 
     fn register_file(&self, item: &Item, source: &ast::Registers) -> Checked<RegisterFile> {
-        let width = plain_width(&source.element.value).filter(|width| [1, 8, 16, 32, 64].contains(width));
+        let width = plain_width(&source.element.value).filter(|width| [1, 4, 8, 16, 32, 64].contains(width));
         let width = width.ok_or_else(|| {
-            Problem::new(source.element.span, "a register is a `bool`, `u8`, `u16`, `u32` or `u64`")
+            Problem::new(source.element.span, "a register is a `bool`, `u4`, `u8`, `u16`, `u32` or `u64`")
         })?;
         let count = source.numbering.as_ref().map_or(2, |(_, count)| count.value);
         if let Some((_, number)) = &source.numbering

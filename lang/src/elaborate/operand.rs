@@ -141,7 +141,7 @@ impl<'a> Flattener<'a, '_> {
             return Err(Problem::new(source.span, format!("two fields are called `{name}`")));
         }
         let (role, assumed) = (site.role, None);
-        let field = Field {
+        let mut field = Field {
             name,
             doc: Prose::default(),
             kind: field_kind,
@@ -159,6 +159,10 @@ impl<'a> Flattener<'a, '_> {
                 return Err(
                     Problem::new(bits.expr.span, message).help("widen the type, or give it fewer bits")
                 );
+            }
+            // A narrow place may have no room for the wired register.
+            if u128::from(default) > mask(stored) && matches!(field_kind, FieldKind::Register(_)) {
+                field.default = 0;
             }
             self.reach(field.mask(), bits.expr.span);
         }
@@ -185,6 +189,7 @@ impl<'a> Flattener<'a, '_> {
             .or(numbered("u", name).map(|width| (FieldKind::Unsigned, width)))
             .or(numbered("s", name).map(|width| (FieldKind::Signed, width)))
             .or(numbered("rel", name).map(|width| (FieldKind::Relative, width)))
+            .or(numbered("abs", name).map(|width| (FieldKind::Absolute, width)))
             .filter(|_| is_name(kind, name))
             .ok_or_else(|| {
                 Problem::new(kind.expr.span, format!("`{name}` is not a type or an operand"))

@@ -96,6 +96,8 @@ pub struct Shape<'a> {
     pub guards: Vec<Closure<'a>>,
     pub aliases: Vec<(&'a Alias, ScopeId, Prose)>,
     pub does: Vec<(&'a Block, ScopeId)>,
+    /// Blocks that the guard does not hold back, each with its condition.
+    pub regardless: Vec<(Closure<'a>, &'a Block)>,
     pub source: Vec<Prose>,
     pub atomic: bool,
 }

@@ -28,7 +28,10 @@ pub fn theorem<'a>(
         let (binding, doc) = flattener.instantiate(Closure { expr, scope: FORM }, &site)?;
         let kind =
             if let Binding::Field(field) = binding { Some(flattener.shape.fields[field].kind) } else { None };
-        if matches!(kind, None | Some(FieldKind::Flag | FieldKind::Enum(_) | FieldKind::Relative)) {
+        if matches!(
+            kind,
+            None | Some(FieldKind::Flag | FieldKind::Enum(_) | FieldKind::Relative | FieldKind::Absolute)
+        ) {
             return Err(untyped());
         }
         flattener.shape.declare(FORM, Entry { name, binding, doc })?;

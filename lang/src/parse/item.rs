@@ -34,6 +34,7 @@ pub(super) fn item(mut outer: Tree) -> Parsed<Item> {
             ItemKind::Word {
                 bits,
                 when: tree.optional(Rule::expr, expr)?.zip(tree.optional(Rule::expr, expr)?),
+                is_aligned: tree.take(Rule::aligned).is_some(),
             }
         }
         Rule::bundle => {
@@ -175,6 +176,7 @@ fn member(mut tree: Tree) -> Parsed<Member> {
         Rule::does => {
             MemberKind::Does { atomic: tree.take(Rule::atomically).is_some(), body: block(tree.next())? }
         }
+        Rule::regardless => MemberKind::Regardless(expr(tree.next())?, block(tree.next())?),
         other => unreachable!("{other:?} is not a member"),
     };
     Ok(Spanned { value, span })

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Instruction, Slot};
 use sassure_lang::ir::sign_extend;
-use sassure_lang::{FieldKind, InstrId};
+use sassure_lang::{Field, FieldKind, InstrId};
 
 use super::{VERSION, instruction_label, place_label};
 use crate::cubin::Landmarks;
@@ -261,12 +261,9 @@ impl<'a> Writer<'a> {
             if let Some(branch) = codec.may_branch(slot.word).then(|| codec.decode(slot.word)).flatten() {
                 let (form, next) = (codec.form(&branch), slot.offset + codec.form(&branch).stride());
                 let target = form.target_field().map(|field| {
-                    (
-                        field,
-                        next.wrapping_add(
-                            sign_extend(branch.fields[field].into(), form.fields[field].width) as u64
-                        ),
-                    )
+                    let (held, Field { kind, width, .. }) = (branch.fields[field], &form.fields[field]);
+                    let distance = sign_extend(held.into(), *width) as u64;
+                    (field, if *kind == FieldKind::Relative { next.wrapping_add(distance) } else { held })
                 });
                 operands.extend(
                     target

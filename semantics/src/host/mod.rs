@@ -26,6 +26,11 @@ impl Host {
         Host { heap: Mutex::new(Heap::new(heap)) }
     }
 
+    /// Forgets all that has been allocated.
+    pub fn reset(&self, heap: Range<u64>) {
+        *self.heap.lock().unwrap_or_else(PoisonError::into_inner) = Heap::new(heap);
+    }
+
     /// What is printed goes to `output`.
     pub fn serve(
         &self,

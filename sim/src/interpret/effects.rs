@@ -92,6 +92,7 @@ impl Interpreter<'_> {
                 refuse(empty, FaultKind::StackUnderflow)?;
             }
             Effect::Service { service, arguments, into } => {
+                self.has_called_out = true;
                 for lane in lanes(mask) {
                     let arguments: Vec<u64> =
                         arguments.iter().map(|limbs| frame.join(limbs, lane) as u64).collect();

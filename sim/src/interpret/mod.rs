@@ -72,6 +72,8 @@ pub struct Interpreter<'a> {
     pub memory: Memory<'a>,
     shared: &'a Shared,
     pub output: Vec<u8>,
+    /// Whether the kernel has called the driver or the host, whose doings are not among its accesses.
+    pub has_called_out: bool,
     /// Those of the last instruction, each with its lanes. A later one outranks an earlier one of its kind.
     pub requests: Vec<(u32, Request)>,
     /// The last instruction's accesses, if they are being watched.
@@ -102,6 +104,7 @@ impl<'a> Interpreter<'a> {
             memory,
             shared,
             output: Vec::new(),
+            has_called_out: false,
             requests: Vec::new(),
             touches: None,
             reservation,

@@ -37,7 +37,7 @@ impl<'a> Context<'a> {
         match self.0.0 {}
     }
 
-    pub fn run(&mut self, _: &mut Warp, _: &mut Memory, _: Choice, _: u64) -> Left {
+    pub fn run(&mut self, _: &mut Warp, _: &mut Memory, _: Choice, _: u64, _: u64) -> Left {
         match self.0.0 {}
     }
 }

@@ -173,8 +173,15 @@ impl<'a> Context<'a> {
     /// those of the program that was compiled, and the memory the same in every call.
     #[inline]
     #[allow(unsafe_code)]
-    pub fn run(&mut self, warp: &mut Warp, memory: &mut Memory, choice: Choice, turn_ends: u64) -> Left {
-        let (native, max_steps) = (self.native, memory.launch.max_steps);
+    pub fn run(
+        &mut self,
+        warp: &mut Warp,
+        memory: &mut Memory,
+        choice: Choice,
+        turn_ends: u64,
+        max_steps: u64,
+    ) -> Left {
+        let native = self.native;
         let given = header(&mut self.cells, native);
         (given.budget, given.turn_mark) = (max_steps - warp.steps, max_steps.saturating_sub(turn_ends));
         (given.running, given.floor, given.ceiling) = (choice.running, choice.floor, choice.ceiling);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sassure_program::{Code, Kernel};
+use sassure_program::{Code, Kernel, flexgrip};
 use serde_json::json;
 
 use crate::input::Input;
@@ -13,7 +13,7 @@ use crate::{Context, files};
 pub struct Asm {
     #[command(flatten)]
     input: Input,
-    /// Where the cubin, or the bare code, goes; `-` is stdout. Without it, the words are printed
+    /// Where the cubin, the bare code or a `.vhd` instruction memory goes; `-` is stdout. Without it, the words are printed
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 }
@@ -46,7 +46,7 @@ impl Asm {
         assembly.errors()?;
         let Some(path) = &self.output else { return Ok(Status::Holds) };
         let about = |error| files::about(&self.input.file, error);
-        let bytes = if self.input.raw {
+        let bytes = if self.input.raw || flexgrip::is_vhdl(path) {
             let no_code = Kernel::default();
             let kernel = if assembly.module.kernels.is_empty() {
                 &no_code
@@ -54,7 +54,11 @@ impl Asm {
                 assembly.module.kernel(self.input.kernel.as_deref()).map_err(about)?
             };
             let Code::Bytes(bytes) = &kernel.code else { unreachable!("the ISA has an encoding") };
-            bytes.clone()
+            if flexgrip::is_vhdl(path) {
+                flexgrip::instructions::write(&codec, bytes).map_err(bad)?.into_bytes()
+            } else {
+                bytes.clone()
+            }
         } else {
             let (cubin, warnings) = assembly.cubin(&codec).map_err(about)?;
             warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));

@@ -38,8 +38,8 @@ struct Progress {
 impl Disasm {
     pub fn run(self, context: &mut Context) -> Outcome {
         let (bytes, mut progress) = (self.input.bytes()?, Progress::default());
-        if self.input.raw {
-            progress.unknown_words = self.bare_code(context, &bytes)?;
+        if let Some((codec, code)) = self.input.bare_code(&context.isas, &bytes)? {
+            (progress.unknown_words, progress.has_listed) = (self.bare_code(context, &codec, &code)?, true);
         } else {
             for image in self.input.images(&context.isas, &bytes)? {
                 self.cubin(
@@ -57,7 +57,7 @@ impl Disasm {
         if !lacking.is_empty() {
             return Err(lacking.into());
         }
-        if let Some(name) = self.input.kernel.as_ref().filter(|_| !progress.has_listed && !self.input.raw) {
+        if let Some(name) = self.input.kernel.as_ref().filter(|_| !progress.has_listed) {
             let help = did_you_mean(name, progress.others.iter().map(String::as_str));
             return Err(self.input.error(format!("it has no kernel `{name}`")).help(help).into());
         }
@@ -82,13 +82,12 @@ impl Disasm {
             .map_err(|message| self.input.error(message).into())
     }
 
-    fn bare_code(&self, context: &mut Context, code: &[u8]) -> Result<u64, Failure> {
-        let codec = self.input.codec(&context.isas, None)?;
-        self.check_whole(&codec, code)?;
+    fn bare_code(&self, context: &mut Context, codec: &Codec, code: &[u8]) -> Result<u64, Failure> {
+        self.check_whole(codec, code)?;
         if context.json {
-            return self.write_json(context, &codec, None, code);
+            return self.write_json(context, codec, None, code);
         }
-        let writer = self.writer(&codec);
+        let writer = self.writer(codec);
         writer.start(context.out)?;
         Ok(writer.code(context.out, code, Default::default())?)
     }

@@ -8,6 +8,7 @@ mod coverage;
 mod disasm;
 mod explain;
 mod fuzz;
+mod inject;
 mod merge;
 mod outcome;
 mod reporter;
@@ -55,7 +56,9 @@ enum Command {
     /// Assemble a listing to a cubin, or to bare code
     Asm(asm::Asm),
     /// Run a kernel of a cubin, a PTX file or a listing on the simulator
-    Run(run::Run),
+    Run(Box<run::Run>),
+    /// Run a kernel many times, each with a fault, and report what comes of them
+    Inject(Box<inject::Inject>),
     /// Say what an instruction and each of its modifiers does
     Explain(explain::Explain),
     /// Write the reference manual as a static site
@@ -120,6 +123,7 @@ fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
         Command::Disasm(command) => command.run(context),
         Command::Asm(command) => command.run(context),
         Command::Run(command) => command.run(context),
+        Command::Inject(command) => command.run(context),
         Command::Explain(command) => command.run(context),
         Command::View(command) => command.run(context),
         Command::Conform(command) => command.run(context),

@@ -1,15 +1,12 @@
-//! A kernel's arguments as they are written on the command line, and its buffers as files.
+//! A kernel's arguments as they are written on the command line.
 
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use sassure::internal::Bytes;
 use sassure_lang::Diagnostic;
-use sassure_semantics::Argument;
+use sassure_semantics::{Argument, Mapping};
 
-use crate::files;
-use crate::outcome::Failure;
+use super::data;
 
 const MAX_BUFFER_BYTES: u64 = Argument::MAX_BUFFER_BYTES;
 
@@ -60,7 +57,7 @@ impl Given {
     pub fn load(&self) -> Result<Argument, Diagnostic> {
         Ok(match self {
             Given::Value(bytes) => Argument::Value(bytes.clone()),
-            Given::File(path) => Argument::Buffer(read_data(path)?),
+            Given::File(path) => Argument::Buffer(data::read(path)?),
             Given::Zeros(size) => Argument::Zeros(*size),
         })
     }
@@ -95,55 +92,33 @@ pub fn named_file<Name: FromStr>(text: &str) -> Result<(Name, PathBuf), &'static
         .ok_or("it does not have that shape")
 }
 
-fn is_npy(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+/// Such as `global:0` or `const1:0x40`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Address {
+    /// `None` is global memory.
+    pub bank: Option<u32>,
+    pub offset: u64,
 }
 
-/// The array of a `.npy` file, or all of any other.
-pub fn read_data(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let mut bytes = files::read(path, MAX_BUFFER_BYTES)?;
-    if !is_npy(path) {
-        return Ok(bytes);
+impl FromStr for Address {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Address, ()> {
+        let (space, offset) = text.split_once(':').ok_or(())?;
+        let bank = match &*space.to_ascii_lowercase() {
+            "global" => None,
+            other => Some(other.strip_prefix("const").and_then(|bank| bank.parse().ok()).ok_or(())?),
+        };
+        Ok(Address { bank, offset: integer(offset).ok_or(())? })
     }
-    let (mut data, wrong) = (&bytes[..], |why: String| files::about(path, Diagnostic::new(why)));
-    let header = npyz::NpyHeader::from_reader(&mut data)
-        .map_err(|error| wrong(format!("it is not a .npy file: {error}")))?;
-    if header.dtype().descr().contains("'>")
-        || header.order() == npyz::Order::Fortran && header.shape().len() > 1
-    {
-        return Err(wrong("only little-endian arrays in C order are read".to_owned()));
-    }
-    let element = header.dtype().num_bytes().map(|size| size as u64);
-    let size = element
-        .and_then(|element| header.shape().iter().try_fold(element, |size, &count| size.checked_mul(count)));
-    if size != Some(data.len() as u64) {
-        return Err(wrong("its data is not as long as its header says".to_owned()));
-    }
-    let header_size = bytes.len() - data.len();
-    bytes.drain(..header_size);
-    Ok(bytes)
 }
 
-/// A `.npy` file gets an array of bytes, since a buffer has no type.
-pub fn save(out: &mut dyn Write, path: &Path, mut bytes: Bytes) -> Result<(), Failure> {
-    const PIECE: usize = 1 << 20;
-    if files::is_standard(path) {
-        let mut line = [0; 32];
-        while let count @ 1.. = bytes.fill(&mut line) {
-            let word = |bytes: &[u8]| hex::encode(bytes.iter().rev().copied().collect::<Vec<_>>());
-            writeln!(out, "{}", line[..count].chunks(4).map(word).collect::<Vec<_>>().join(" "))?;
-        }
-        return Ok(());
+impl Address {
+    pub fn starts(self, mapping: &Mapping) -> bool {
+        (self.bank, self.offset) == (mapping.bank, mapping.address)
     }
-    Ok(files::write_with(path, |file| {
-        let mut file = BufWriter::with_capacity(PIECE, file);
-        if is_npy(path) {
-            use npyz::WriterBuilder;
-            let options = npyz::WriteOptions::<u8>::new().default_dtype().shape(&[bytes.left() as u64]);
-            // This writes the header, and the elements follow as they are.
-            drop(options.writer(&mut file).begin_nd()?);
-        }
-        io::copy(&mut bytes, &mut file)?;
-        file.flush()
-    })?)
+}
+
+pub fn addressed_file(text: &str) -> Result<(Address, PathBuf), &'static str> {
+    named_file(text).map_err(|_| "expected such as global:0=FILE or const1:0x40=FILE")
 }
