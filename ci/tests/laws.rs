@@ -94,7 +94,9 @@ fn the_two_software_floats_agree() {
             let integer =
                 Integer { bits: [8, 16, 32, 64][usize::from(choice.3 / 4 % 4)], is_signed: choice.3 >= 128 };
             let others = [convert, FloatOp::ToInteger(integer), FloatOp::FromInteger(integer)];
-            FloatOp::PLAIN.into_iter().chain(others).all(|op| {
+            let arithmetic =
+                FloatOp::PLAIN.into_iter().filter(|op| !matches!(op, FloatOp::Less | FloatOp::Equal));
+            arithmetic.chain(others).all(|op| {
                 let operands = operands.map(|bits| bits & mask(op.operand_width(format)) as u64);
                 float::apply(op, format, operands.map(u128::from), rounding)
                     == softfloat::apply(op, format, operands, rounding).into()

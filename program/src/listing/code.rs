@@ -82,6 +82,7 @@ impl<'a> Assembler<'a> {
             (codec.slots(&body.commented).flatten(), !body.commented.is_empty());
         let (mut writer, mut instructions, mut assumed) =
             (CodeWriter::new(codec), Vec::new(), BTreeMap::new());
+        let mut has_failed = false;
         for (statements, offsets) in body.statements.chunks(BATCH).zip(offsets.chunks(BATCH)) {
             let read = |(&statement, &offset): (&Statement, &u64)| self.read(statement, offset, &labels);
             let batch: Vec<_> = statements.par_iter().zip(offsets).with_min_len(1024).map(read).collect();
@@ -102,6 +103,10 @@ impl<'a> Assembler<'a> {
                     && plain
                         .zip(commented.next())
                         .is_some_and(|(plain, slot)| self.says_the_same(slot, plain));
+                // A bad line keeps its place, so that the lines after it are reported as they would be.
+                while has_failed && is_encoded && writer.next_offset() < offset {
+                    writer.push(0)?;
+                }
                 let slot = read.and_then(|(_, word)| match writer.next_offset() == offset {
                     true => writer.push(word).map_err(|why| self.source.error(text, why)),
                     false => {
@@ -115,10 +120,7 @@ impl<'a> Assembler<'a> {
                     );
                     assumed.entry("alignment".to_owned()).or_insert(warning);
                 }
-                // A bad line keeps its place, so that the lines after it are reported as they would be.
-                if slot.is_err() && is_encoded {
-                    writer.push(0)?;
-                }
+                has_failed |= slot.is_err();
                 self.report(text, slot);
             }
         }
@@ -214,6 +216,10 @@ impl<'a> Assembler<'a> {
     fn lay_out(&mut self, statements: &[Statement]) -> (Labels, Vec<u64>) {
         let (codec, mut labels, mut offsets, mut end) = (self.codec, Labels::default(), Vec::new(), 0);
         let stride_of = |word: u128| u64::from(codec.length_of(word) / 8).max(1);
+        let names = FxHashSet::from_iter(statements.iter().filter_map(|statement| match *statement {
+            Statement::Label(name, _) => Some(name),
+            _ => None,
+        }));
         for &statement in statements {
             let offset = codec.instruction_offset(end);
             offsets.push(offset);
@@ -226,7 +232,7 @@ impl<'a> Assembler<'a> {
                 Statement::Word(text) => end = offset + stride_of(number(text).unwrap_or(0)),
                 Statement::Instruction(_) if codec.isa().lengths.len() < 2 => end = offset + stride_of(0),
                 Statement::Instruction(text) => {
-                    let parsed = self.parse(text, offset, |_| Some(offset));
+                    let parsed = self.parse(text, offset, |name| names.contains(name).then_some(offset));
                     end =
                         offset + parsed.map_or(stride_of(0), |instruction| codec.form(&instruction).stride());
                 }

@@ -18,14 +18,7 @@ pub fn apply(op: FloatOp, format: FloatFormat, operands: [u64; 3], rounding: Rou
             Finite { is_negative, digits, exponent: 0 }
         }
         FloatOp::ToInteger(integer) => return clamped(whole(a, rounding), integer),
-        FloatOp::Less | FloatOp::Equal => {
-            let rank = |bits: u64| match (bits & format.canonical_nan()) as i64 {
-                magnitude if magnitude as u64 > format.infinity() => None,
-                magnitude => Some(if bits & format.sign_bit() == 0 { magnitude } else { -magnitude }),
-            };
-            let ranks = rank(operands[0]).zip(rank(operands[1]));
-            return ranks.is_some_and(|(x, y)| if op == FloatOp::Less { x < y } else { x == y }).into();
-        }
+        FloatOp::Less | FloatOp::Equal => unreachable!("a comparison is always lowered"),
     };
     pack(op.result_format(format).unwrap_or(format), exact, rounding)
 }
