@@ -36,7 +36,7 @@ def main() -> None:
     runs = options.faults * min(json.loads(report)["seconds"] for report in best("run", *options.launch)[1])
     print(f"{options.faults} faults: {campaign:.2f} s")
     print(f"with --from-start: {from_start:.2f} s, ratio {campaign / from_start:.2f}")
-    print(f"as many times the `seconds` of `run`: {runs:.2f} s, ratio {campaign / runs:.2f}")
+    print(f"as many times the `seconds` of `run`: {runs:.2f} s, ratio {campaign / runs:.3f}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ fn contains(row: &Value, prefix: &str, share: f64) {
 #[test]
 fn the_intervals_contain_the_vulnerability_that_analysis_gives() {
     let desk = desk();
-    // R1 matters under the mask 0xff, and R3 under 0x12345678, which has 13 ones, and 21 pairs of bits with a one.
+    // R1 matters under the mask 0xff, and R3 under 0x12345678, which has 13 ones; 21 of its 31 pairs of
+    // adjacent bits hold a one.
     // A changed address always leaves its thread's word unwritten; a stuck one does if the bit was otherwise.
     for (model, shares) in [
         ("bit", [8.0 / 32.0, 1.0, 13.0 / 32.0, 1.0, 0.0]),
