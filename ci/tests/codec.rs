@@ -151,7 +151,7 @@ fn what_does_not_fit_is_refused_with_the_reason() {
         ("sm_50", "FFMA R1, R2, 0.1, R3", "needs more bits"),
         ("sm_50", "XMDA R1, R2, R3, R4", "has no instruction `XMDA`"),
         ("sm_50", "XMAD.CBCC R1, R2, c[0x0][0x0], R4", "expected"),
-        ("sm_10", "IADD32 R64, R1, R2", "room only for R0 to R63"),
+        ("sm_10", "IADD32 R64, R1, R2", "no room for so high a register"),
     ] {
         let error = parse(codec(isa), text).unwrap_err();
         assert!(error.contains(reason), "{error}");

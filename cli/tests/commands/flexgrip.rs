@@ -86,6 +86,23 @@ fn an_instruction_memory_is_read_and_written() {
 }
 
 #[test]
+fn words_of_two_lengths_are_laid_out_for_labels() {
+    let desk = Desk::new();
+    // `b0` is a barrier and no label. The target, 0x18, is at bit 11 in units of four bytes.
+    let program = ".isa sm_10\nBAR.ARV.WAIT b0, 0xfff;\nBRA end;\nMOV32 R1, R2;\nMOV32 R1, R2;\nend: RET;";
+    desk.write("a.sass", program);
+    assert_eq!(desk.json("asm a.sass --raw -o a.bin", 0)[1]["word"], "0x0000078010003003");
+
+    desk.write("a.sass", program.replace("BRA end", "BRA R1"));
+    let lines = desk.json("asm a.sass --raw -o a.bin", 2);
+    let errors = lines.iter().filter(|line| line.get("error").is_some());
+    assert_eq!(Vec::from_iter(errors.map(|line| &line["line"])), [3]);
+
+    desk.write("a.sass", program.replacen("MOV32 R1, R2;", "", 1));
+    assert!(desk.run("asm a.sass --raw -o a.bin", 0).stderr.contains("a.sass:6: a word of 8 bytes"));
+}
+
+#[test]
 fn a_damaged_file_is_refused_at_its_place() {
     let desk = Desk::new();
     for (old, new, cause) in [

@@ -113,7 +113,8 @@ impl<'a> Assembler<'a> {
                         Err(self.source.error(text, "an earlier instruction's length depends on its label"))
                     }
                 });
-                if let Some(slot) = slot.as_ref().ok().filter(|slot| codec.is_misaligned(slot)) {
+                if let Some(slot) = slot.as_ref().ok().filter(|slot| !has_failed && codec.is_misaligned(slot))
+                {
                     let (place, bytes) = (self.source.place(text), slot.length / 8);
                     let warning = format!(
                         "{place}: a word of {bytes} bytes must start at a multiple of {bytes}, and this one is at {offset:#x}"
