@@ -9,7 +9,7 @@ use sassure_codec::{CodeWriter, Codec, Instruction, normalise};
 use sassure_lang::{FormId, Isa};
 
 use crate::generate::{self, Purpose};
-use crate::report::CaseResult;
+use crate::report::{CaseResult, Status};
 use crate::values::seed_for;
 
 /// The role that gives an ISA's name for `nvdisasm --binary`.
@@ -23,6 +23,25 @@ pub fn case_id(isa: &Isa, form: FormId) -> String {
 
 /// One case for each form, of `count` instructions.
 pub fn conform(
+    tool: &Path,
+    codec: &Codec,
+    forms: &[FormId],
+    count: usize,
+    seed: u64,
+) -> Result<Vec<CaseResult>, String> {
+    let together = compare(tool, codec, forms, count, seed)?;
+    // A branch's text depends on its offset, and a report must not depend on which other cases ran.
+    let alone = |(result, &form): (CaseResult, &FormId)| {
+        if result.status != Status::Fail || codec.isa()[form].target_field().is_none() {
+            return Ok(result);
+        }
+        let again = compare(tool, codec, &[form], count, seed)?.remove(0);
+        Ok(if again.status == Status::Fail { again } else { result })
+    };
+    together.into_iter().zip(forms).map(alone).collect()
+}
+
+fn compare(
     tool: &Path,
     codec: &Codec,
     forms: &[FormId],

@@ -1,7 +1,7 @@
 //! From what a person types, to an instruction: a word, a whole instruction, or a mnemonic with modifiers.
 
 use sassure_codec::{Codec, Instruction, Symbol};
-use sassure_lang::{Diagnostic, FieldKind, FormId, Place, Role, did_you_mean};
+use sassure_lang::{Diagnostic, Field, FieldKind, FormId, Place, Role, did_you_mean};
 
 use crate::examples::{is_sound, plain_control_bits, renumbered, typical};
 use crate::parts::parts;
@@ -168,8 +168,8 @@ fn modifiers(text: &str) -> Vec<String> {
     text.split('.').skip(1).filter_map(word).collect()
 }
 
-/// How many wanted words the text lacks, how many it has out of order, and how many more its mnemonic has.
-type Distance = (usize, usize, usize);
+/// How many wanted words the text lacks, has out of order and has only in its operands; and how many more its mnemonic has.
+type Distance = (usize, usize, usize, usize);
 
 fn distance(text: &str, stem: &str, wanted: &[String]) -> Distance {
     let head = text.split(' ').find(|word| !word.starts_with('@')).unwrap_or_default();
@@ -180,8 +180,11 @@ fn distance(text: &str, stem: &str, wanted: &[String]) -> Distance {
         .iter()
         .filter(|modifier| spare.iter().position(|own| own == *modifier).map(|at| spare.remove(at)).is_none())
         .count();
-    let extra = modifiers(head).iter().filter(|own| spare.contains(own)).count();
-    (lacking + usize::from(!own_stem.eq_ignore_ascii_case(stem)), unordered, extra)
+    let own = modifiers(head);
+    let in_operands =
+        wanted.len().saturating_sub(lacking + wanted.iter().filter(|word| own.contains(word)).count());
+    let extra = own.iter().filter(|own| spare.contains(own)).count();
+    (lacking + usize::from(!own_stem.eq_ignore_ascii_case(stem)), unordered, in_operands, extra)
 }
 
 /// Changes one field at a time, or two where one does not help, for as long as the text gets nearer.
@@ -194,11 +197,14 @@ fn approach(
     let form = codec.form(&current);
     let of_aliases: Vec<usize> =
         form.spellings.iter().filter_map(|spelling| form.terms.variables(spelling.when)).flatten().collect();
+    // A register of so small a file may be spelled as a modifier, as in `.C1`.
+    let is_choice = |field: &Field| matches!(field.kind, FieldKind::Register(file) if codec.isa()[file].number_width <= 2);
     let mut moves: Vec<(usize, u64)> = Vec::new();
     for (index, field) in form.fields.iter().enumerate().filter(|(_, field)| field.role != Role::Control) {
         let values = match field.kind {
             FieldKind::Flag => vec![0, 1],
             FieldKind::Enum(id) => codec.isa()[id].variants.iter().map(|variant| variant.value).collect(),
+            _ if is_choice(field) => (0..1 << field.width).collect(),
             FieldKind::Register(_) if of_aliases.contains(&index) => vec![field.default],
             _ if of_aliases.contains(&index) => vec![4, 1, 0],
             _ => Vec::new(),
@@ -212,7 +218,11 @@ fn approach(
                 let mut changed = current.clone();
                 pair.into_iter().for_each(|(field, value)| changed.fields[field] = value);
                 // A modifier may widen a group of registers.
-                renumbered(codec, changed, None)
+                let mut spaced = renumbered(codec, changed.clone(), None);
+                for (index, _) in form.fields.iter().enumerate().filter(|(_, field)| is_choice(field)) {
+                    spaced.fields[index] = changed.fields[index];
+                }
+                spaced
             });
             changed
                 .filter(|changed| is_sound(codec, changed))

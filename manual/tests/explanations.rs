@@ -112,7 +112,7 @@ fn pseudocode_does_what_its_instruction_does() {
                         (report.stop, report.registers)
                     },
                 );
-            assert!(actual == claimed, "{}", codec.text(&instruction, 0));
+            assert!(actual == claimed, "{}: {:?}, {:?}", codec.text(&instruction, 0), actual.0, claimed.0);
             compared += 1;
         }
     }

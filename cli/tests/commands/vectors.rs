@@ -46,7 +46,7 @@ fn expectations_are_those_of_the_arithmetic() {
 fn an_approximation_is_not_expected_exactly() {
     let vectors = Desk::new().json("vectors --isa sm_75 --only MUFU --kind execution --count 60", 0);
     let sines = Vec::from_iter(
-        vectors.iter().filter(|vector| vector["text"].as_str().unwrap().starts_with("MUFU.SIN R")),
+        vectors.iter().filter(|vector| vector["text"].as_str().unwrap().contains("MUFU.SIN R")),
     );
     assert!(sines.iter().any(|vector| vector["unchecked"]["registers"].is_object()), "{sines:?}");
 }
