@@ -45,10 +45,15 @@ fn compiled(isa: &Isa, code: &Pseudocode) -> Isa {
                 body +=
                     &format!("let {name}: u{} = {value};\n", code.behaviour.terms.width(line.value.unwrap()));
             }
+            _ if line.text.contains("{ _ = ") => {
+                body += &line.text.replace("{ _ = ", "{ let _ = ").replace(" }", "; }\n")
+            }
             _ => body += &format!("{};\n", line.text),
         }
     }
-    let mut text = format!("instr IT {{ {members} does {{ {body} }} }} fn zeros(bits) {{ zext(0, bits) }}");
+    let how = if code.behaviour.atomic { "atomically" } else { "" };
+    let mut text =
+        format!("instr IT {{ {members} does {how} {{ {body} }} }} fn zeros(bits) {{ zext(0, bits) }}");
     for file in &isa.files {
         let (name, element, per_warp) =
             (&file.name, format!("u{}", file.width), if file.per_warp { "per warp" } else { "" });

@@ -182,10 +182,8 @@ impl Printer<'_> {
 
     pub fn outcome(&self, action: &Action) -> String {
         match *action {
-            Action::Load { space: Space::Constant, address, bytes }
-                if let Some(address) = self.behaviour.terms.as_constant(address) =>
-            {
-                format!("constant({}, {:#x}, {})", address >> 32, address as u32, 8 * bytes)
+            Action::Load { space: Space::Constant, address, bytes } => {
+                format!("constant({}, {})", self.bank_and_offset(address), 8 * bytes)
             }
             Action::Load { space, address, bytes } => {
                 format!("load({}, {}, {})", space.name(), self.address(address), 8 * bytes)
@@ -195,6 +193,27 @@ impl Printer<'_> {
                 self.call(service.name(), arguments.iter().map(|&argument| self.mention(argument))).0
             }
             _ => unreachable!("{action:?} has no outcome"),
+        }
+    }
+
+    fn bank_and_offset(&self, address: Term) -> String {
+        let terms = &self.behaviour.terms;
+        match terms.node(address) {
+            Node::Const(address) => format!("{}, {:#x}", address >> 32, address as u32),
+            Node::Binary(BinaryOp::Concat, bank, offset)
+                if terms.width(offset) == 32 && self.names[address.index()].is_none() =>
+            {
+                format!("{}, {}", self.mention(bank), self.address(offset))
+            }
+            Node::Binary(BinaryOp::Concat, high, offset)
+                if let Some(high) = terms.as_constant(high).map(|high| high << terms.width(offset))
+                    && high as u32 == 0
+                    && terms.width(offset) < 32
+                    && self.names[address.index()].is_none() =>
+            {
+                format!("{}, {}", high >> 32, self.mention(offset))
+            }
+            _ => format!("{0}[32..64], {0}[0..32]", self.tight(address)),
         }
     }
 

@@ -61,7 +61,13 @@ fn lines(isa: &Isa, behaviour: &Behaviour) -> Vec<Line> {
             if let Some(name) = &printer.names[term.index()]
                 && !std::mem::replace(&mut is_defined[term.index()], true)
             {
-                lines.push(Line { text: format!("{name} = {}", printer.define(term)), value: Some(term) });
+                let value = match condition_of(behaviour, term) {
+                    Some(when) => {
+                        format!("if {} {{ {} }} else {{ 0 }}", printer.mention(when), printer.define(term))
+                    }
+                    None => printer.define(term),
+                };
+                lines.push(Line { text: format!("{name} = {value}"), value: Some(term) });
             }
         }
     };
@@ -90,6 +96,12 @@ fn lines(isa: &Isa, behaviour: &Behaviour) -> Vec<Line> {
     }
     lines.extend(writes);
     lines
+}
+
+/// A load that may not happen gets a line that says when it does, since it can fault.
+fn condition_of(Behaviour { terms, effects, .. }: &Behaviour, term: Term) -> Option<Term> {
+    let Node::Outcome(effect) = terms.node(term) else { return None };
+    Some(effects[effect].when).filter(|&when| terms.as_constant(when).is_none())
 }
 
 fn statement(printer: &Printer, action: &Action) -> Option<Line> {
@@ -161,7 +173,10 @@ fn names(behaviour: &Behaviour) -> Vec<Option<String>> {
         // A value that is only the guard, or only goes to a register, needs no other name.
         let is_result = uses[term.index()] == 1 && direct.contains(&term);
         let given = behaviour.names.iter().find(|(named, _)| *named == term).map(|(_, name)| name.as_str());
-        let is_needed = is_ordered || must_be_named.contains(&term) || uses[term.index()] > 1 && !is_small;
+        let is_needed = is_ordered
+            || condition_of(behaviour, term).is_some()
+            || must_be_named.contains(&term)
+            || uses[term.index()] > 1 && !is_small;
         let stem = given
             .filter(|_| is_needed || !(is_plain || is_result || is_small && terms.width(term) == 1))
             .or(is_needed.then_some("t"));
