@@ -197,6 +197,9 @@ impl Page<'_> {
             self.line("  Nothing changes.");
         }
         code.lines.iter().for_each(|line| self.line(&format!("  {}", line.text)));
+        if code.behaviour.atomic {
+            self.line(&format!("  {}", Pseudocode::ATOMIC));
+        }
         code.notes.iter().for_each(|note| self.wrapped("  Inferred: ", &format!("{note}.")));
         let Some(worked) =
             work(isa, &code).filter(|worked| !worked.given.is_empty() || worked.lane.is_some())

@@ -29,6 +29,8 @@ pub struct Line {
 }
 
 impl Pseudocode {
+    pub const ATOMIC: &str = "Atomic: each thread does all of this alone.";
+
     /// With the spec's names for intermediate values. The error says why there is no behaviour.
     pub fn new(codec: &Codec, instruction: &Instruction, offset: u64) -> Result<Pseudocode, String> {
         Ok(Self::of(codec.isa(), tidy::tidy(&codec.specialise(instruction, Some(offset))?)))

@@ -201,6 +201,7 @@ fn behaviour(codec: &Codec, example: &Instruction) -> Markup {
                 tr { td { (line.text) } td { @if let Some(worked) = &worked { (worked.values[index]) } } }
             } } }
         }
+        @if code.behaviour.atomic { p.quiet { (Pseudocode::ATOMIC) } }
         @for note in &code.notes { p.inferred { "Inferred: " (inline(note)) "." } }
     }
 }
