@@ -94,6 +94,16 @@ fn sizes_that_lie_are_refused() {
 }
 
 #[test]
+fn two_copies_of_a_constant_bank_are_refused() {
+    let desk = Desk::new();
+    let (mut cubin, name) = (desk.read("kernels/sm_75.cubin"), b".nv.constant0.jumps");
+    let at = cubin.windows(name.len()).position(|bytes| bytes == name).unwrap();
+    cubin[at + ".nv.constant".len()] = b'2';
+    desk.write("twice.cubin", cubin);
+    desk.refuses("disasm twice.cubin", "two sections called .nv.constant2.jumps");
+}
+
+#[test]
 fn damaged_files_do_not_panic() {
     let desk = Desk::new();
     let listing = desk.run("disasm kernels/sm_75.cubin --kernel jumps", 0).stdout.into_bytes();

@@ -6,7 +6,7 @@ mod link;
 mod offsets;
 mod rebuild;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use elf::is_cubin;
 use elf::{Elf, Section, damaged};
@@ -26,7 +26,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
     let mut by_name: HashMap<&str, usize> = HashMap::new();
     for (name, section) in elf.sections.iter().filter_map(|section| Some((section.code_of()?, section))) {
         if by_name.insert(name, module.kernels.len()).is_some() {
-            return Err(damaged(format!("it has two sections called {}", section.name)));
+            return Err(repeated(section));
         }
         module.kernels.push(Kernel {
             name: name.to_owned(),
@@ -34,7 +34,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
             ..Kernel::default()
         });
     }
-    let mut is_unlinked = false;
+    let (mut is_unlinked, mut banks) = (false, HashSet::new());
     for section in &elf.sections {
         let owned_by = |prefix: &str| by_name.get(section.name.strip_prefix(prefix)?).copied();
         if let Some(kernel) = owned_by(".nv.info.") {
@@ -44,6 +44,10 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
         } else if let Some((bank, owner)) = bank_of(section.name)? {
             if section.data.len() as u64 > BANK_BYTES {
                 return Err(damaged(format!("{} is larger than a constant bank", section.name)));
+            }
+            // A listing holds one copy of each bank, and could not give two back.
+            if !banks.insert((bank, owner)) {
+                return Err(repeated(section));
             }
             match owner.map(|owner| by_name.get(owner)) {
                 // The driver fills bank 0 at each launch.
@@ -92,6 +96,10 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
         }
     }
     Ok(module)
+}
+
+fn repeated(section: &Section) -> String {
+    damaged(format!("it has two sections called {}", section.name))
 }
 
 /// The index of the symbol's section.
