@@ -160,8 +160,20 @@ impl Vector {
         let (form, text) = (codec.form(&self.instruction), codec.text(&self.instruction, offset(codec)));
         let read = codec.parse(&text, offset(codec), &|_| None).map(|parsed| parsed.instruction);
         let Some(read) = read.ok().filter(|read| read.form == self.instruction.form) else { return 0 };
+        let word = codec.encode(&self.instruction);
+        // A hidden field may show in this text all the same, as a stride does beside any register but `RZ`.
+        let shows = |bits: u128| {
+            let changes = std::iter::successors(Some(bits), |&change| {
+                Some((change - 1) & bits).filter(|&less| less != 0)
+            });
+            let mut others = changes.filter_map(|change| codec.decode(word ^ change));
+            (1..=4).contains(&bits.count_ones())
+                && others.all(|other| codec.text(&other, offset(codec)) != text)
+        };
         let is_told = |index: usize| {
-            form.fields[index].role == Role::Shown && read.fields[index] == self.instruction.fields[index]
+            let field = &form.fields[index];
+            read.fields[index] == self.instruction.fields[index]
+                && (field.role == Role::Shown || field.role == Role::Hidden && shows(field.mask()))
         };
         let untold =
             (0..form.fields.len()).filter(|&index| !is_told(index)).map(|index| form.fields[index].mask());

@@ -43,6 +43,17 @@ fn expectations_are_those_of_the_arithmetic() {
 }
 
 #[test]
+fn a_hidden_field_is_in_the_mask_where_the_text_shows_it() {
+    let vectors = Desk::new().json("vectors --isa sm_75 --only STS --kind encoding --count 400", 0);
+    let strides = std::collections::BTreeSet::from_iter(vectors.iter().map(|vector| {
+        let [word, mask] = ["word", "mask"]
+            .map(|key| u128::from_str_radix(&vector[key].as_str().unwrap()[2..], 16).unwrap());
+        (word >> 24 & 0xff == 0xff, mask >> 78 & 3)
+    }));
+    assert_eq!(Vec::from_iter(strides), [(false, 3), (true, 0)]);
+}
+
+#[test]
 fn an_approximation_is_not_expected_exactly() {
     let vectors = Desk::new().json("vectors --isa sm_75 --only MUFU --kind execution --count 60", 0);
     let sines = Vec::from_iter(
