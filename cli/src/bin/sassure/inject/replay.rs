@@ -45,7 +45,9 @@ pub fn run(
 fn write_text(out: &mut dyn Write, trial: &Trial, differences: &[Difference]) -> io::Result<()> {
     let Strike { offset, text, register, address, block, thread, step, cleared, flipped } = &trial.strike;
     let place = register.clone().or(address.map(|address| format!("shared[{address:#x}]")));
-    writeln!(out, "{} = (it & ~{cleared}) ^ {flipped}", place.as_deref().unwrap_or("the word"))?;
+    let changes = [("cleared", cleared), ("flipped", flipped)].into_iter().filter(|(_, bits)| *bits != "0x0");
+    let changes = Vec::from_iter(changes.map(|(what, bits)| format!("bits {bits} {what}"))).join(", then ");
+    writeln!(out, "{}: {changes}", place.as_deref().unwrap_or("the word"))?;
     writeln!(out, "  /*{offset:04x}*/ {text}")?;
     if let (Some(block), Some(thread), Some(step)) = (block, thread, step) {
         writeln!(out, "  in block {block:?}, thread {thread:?}, after the block's step {step}")?;
