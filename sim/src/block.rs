@@ -173,7 +173,7 @@ impl<'a> Runner<'a> {
         for (warp, registers) in warps[1..].iter_mut().zip(&launch.later_registers) {
             warp.frame.preset(self.grid.code.codec.isa(), &program.registers, registers);
         }
-        for (routine, warp) in program.start.iter().flat_map(|start| std::iter::repeat(start)).zip(warps) {
+        for (routine, warp) in program.start.iter().flat_map(std::iter::repeat).zip(warps) {
             warp.frame.set_running(warp.control.live);
             self.interpreter.execute(routine, warp).map_err(|halt| Halted {
                 warp: warp.number,

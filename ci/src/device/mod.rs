@@ -154,6 +154,8 @@ impl<'a> Device<'a> {
 
 impl Drop for Device<'_> {
     fn drop(&mut self) {
-        self.process.take().map(Process::close);
+        if let Some(process) = self.process.take() {
+            process.close();
+        }
     }
 }

@@ -123,7 +123,7 @@ impl Emitter {
     /// Calls [`slow::access`] for the group in `esi`, and keeps the vector registers.
     pub fn slow_path(&mut self) {
         x86!(self; =>self.slow_path);
-        (0..16).for_each(|register| x86!(self; vmovdqa [context + field!(saved) + CELL * i32::from(register)], Ry(register as Register)));
+        (0..16).for_each(|register| x86!(self; vmovdqa [context + field!(saved) + CELL * register], Ry(register as Register)));
         x86!(self
             ; vzeroupper
             ; mov rdi, [context + field!(environment)]
@@ -131,7 +131,7 @@ impl Emitter {
             ; mov rax, QWORD slow::access as *const () as i64
             ; call rax
         );
-        (0..16).for_each(|register| x86!(self; vmovdqa Ry(register as Register), [context + field!(saved) + CELL * i32::from(register)]));
+        (0..16).for_each(|register| x86!(self; vmovdqa Ry(register as Register), [context + field!(saved) + CELL * register]));
         x86!(self; ret);
     }
 

@@ -3,6 +3,8 @@
 //! Straight code becomes loops over a warp's four quarters, with values in vector registers. Branches on which
 //! the running lanes agree stay inside the generated code. For anything else it leaves, and the interpreter goes on.
 
+#![allow(clippy::useless_conversion, reason = "`dynasm!` converts every register number")]
+
 /// Assembles x86-64 into an emitter's code, with names for the registers that keep one meaning throughout.
 macro_rules! x86 {
     ($emitter:expr; $($code:tt)*) => {{
@@ -67,6 +69,8 @@ pub struct Native {
     groups: Vec<Group>,
 }
 
+type Deferred = Box<dyn FnOnce(&mut Emitter)>;
+
 struct Emitter {
     code: VecAssembler<X64Relocation>,
     cells: Cells,
@@ -74,7 +78,7 @@ struct Emitter {
     /// What the processor rounds by, at this point of the code.
     rounding: Rounding,
     /// Code that seldom runs, to be emitted after all the rest.
-    cold: Vec<Box<dyn FnOnce(&mut Emitter)>>,
+    cold: Vec<Deferred>,
     /// By instruction.
     labels: Vec<DynamicLabel>,
     leave: DynamicLabel,
