@@ -44,7 +44,7 @@ fn expectations_are_those_of_the_arithmetic() {
 
 #[test]
 fn a_hidden_field_is_in_the_mask_where_the_text_shows_it() {
-    let vectors = Desk::new().json("vectors --isa sm_75 --only STS --kind encoding --count 400", 0);
+    let vectors = Desk::new().json("vectors --isa sm_75 --only STS/register --kind encoding --count 400", 0);
     let strides = std::collections::BTreeSet::from_iter(vectors.iter().map(|vector| {
         let [word, mask] = ["word", "mask"]
             .map(|key| u128::from_str_radix(&vector[key].as_str().unwrap()[2..], 16).unwrap());
