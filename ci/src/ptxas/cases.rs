@@ -39,12 +39,6 @@ impl Target<'_> {
     pub fn try_operations(&self, operations: &[Arc<Operation>]) -> Vec<Tried> {
         let judged = operations.iter().zip(self.try_alone(operations));
         let tried = judged.map(|(operation, (program, verdict))| {
-            let is_empty = matches!(verdict, Verdict::Agrees(0, _));
-            let verdict = if is_empty {
-                Verdict::Unknown("PTX leaves all its results open".to_owned())
-            } else {
-                verdict
-            };
             self.conclude(self.operation_id(operation), program, verdict)
         });
         // An operation's id says all that its signature would.
@@ -61,6 +55,7 @@ impl Target<'_> {
 
     fn conclude(&self, id: String, program: Program, verdict: Verdict) -> Tried {
         let result = match verdict {
+            Verdict::Agrees(0, _) => CaseResult::skip(id, "PTX leaves all its results open".to_owned()),
             Verdict::Agrees(compared, _) => CaseResult::pass(id, compared),
             Verdict::Unknown(why) => CaseResult::skip(id, why),
             Verdict::Wrong(blame) => {

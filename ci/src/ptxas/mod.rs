@@ -32,6 +32,8 @@ pub const DEFAULT_COUNT: u32 = 2;
 pub const BATCH: usize = 32;
 /// Programs draw on this many operations of each form. Each is first tried alone, which takes time.
 const MOST_SPOKEN: usize = 48;
+/// How often a program is drawn before one with nothing to compare is given up.
+const MOST_DRAWS: u64 = 32;
 
 /// What every target shares: PTX, and the operations that may be part of it.
 pub struct Source {
@@ -117,12 +119,16 @@ impl<'a> Target<'a> {
     /// A use whose result PTX leaves open, such as a division by a constant zero, hides the others. So there may be fewer.
     fn alone(&self, operation: &Arc<Operation>) -> Program {
         let whole = compose::alone(self.ptx(), operation, seed_for(self.source.seed, &operation.name));
-        let is_hidden = |trial: Trial| (0..LAUNCHES).all(|launch| trial.specified(launch).is_empty());
-        if !self.trial(&whole).is_ok_and(is_hidden) {
+        if !self.shows_nothing(&whole) {
             return whole;
         }
         let results = whole.applications().take(1).flat_map(|applied| applied.results()).collect();
         Program { statements: whole.statements[..1].to_vec(), results, ..whole }
+    }
+
+    /// Whether PTX leaves every result open, so that any build would agree.
+    fn shows_nothing(&self, program: &Program) -> bool {
+        self.trial(program).is_ok_and(|trial| (0..LAUNCHES).all(|launch| trial.specified(launch).is_empty()))
     }
 
     /// Each operation in a program of its own, built with and without optimisation.
@@ -155,7 +161,8 @@ impl<'a> Target<'a> {
         Vec::from_iter(untried.into_values()).chunks(BATCH).for_each(|batch| drop(self.try_alone(batch)));
         let program = |(seed, mut operations): (u64, Vec<Arc<Operation>>)| {
             operations.retain(|operation| known(operation) == Some(true));
-            compose::random(self.ptx(), &operations, seed)
+            let draw = |attempt: u64| compose::random(self.ptx(), &operations, seed.wrapping_add(attempt));
+            (0..MOST_DRAWS).map(draw).find(|program| !self.shows_nothing(program)).unwrap_or_else(|| draw(0))
         };
         chosen.into_iter().map(program).collect()
     }

@@ -18,7 +18,11 @@ fn a_fault_in_the_spec_is_not_blamed_on_the_optimiser() {
     let desk = Desk::new();
     desk.write("wrong.isa", WRONG_POPC);
     for case in desk.json("conform ptxas --spec wrong.isa --only popc,brev", 1) {
-        assert_eq!(case["status"] == "fail", case["id"].as_str().unwrap().contains("popc"), "{case}");
+        assert_eq!(
+            case["status"] == "fail",
+            case["id"].as_str().unwrap().starts_with("wrong/popc"),
+            "{case}"
+        );
         assert!(case["message"].as_str().is_none_or(|message| message.contains("either ptxas or the spec")));
     }
 }
@@ -28,7 +32,7 @@ fn a_fault_in_the_spec_is_not_blamed_on_the_optimiser() {
 fn a_fault_in_the_optimiser_is_blamed_shrunk_and_saved() {
     let desk = Desk::new();
     // No operation alone has a branch, so only programs can meet this.
-    desk.write_script("faulty", "#!/bin/sh\n[ \"$2\" = -O3 ] && sed -i 's/setp.ge.s32 %test/setp.gt.s32 %test/' \"$3\"\nexec ptxas \"$@\"\n");
+    desk.write_script("faulty", "#!/bin/sh\n[ \"$2\" = -O3 ] && sed -i 's/setp.ge.s32 %test/setp.gt.s32 %test/' \"$4\"\nexec ptxas \"$@\"\n");
     let cases =
         desk.json("conform ptxas --isa sm_75 --count 0 --programs 48 --tool ./faulty --reproducers found", 1);
     let messages = cases
@@ -57,6 +61,16 @@ fn follow(reproducer: &str, folder: &std::path::Path) -> [Vec<u8>; 3] {
         let line = line.replace("sassure run", &format!("{} run", env!("CARGO_BIN_EXE_sassure")));
         Command::new("sh").args(["-c", &line]).current_dir(folder).output().unwrap().stdout
     })
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_program_that_passes_has_compared_something() {
+    let cases = Desk::new().json("conform ptxas --isa sm_75 --count 0 --programs 21", 0);
+    assert!(
+        cases.len() == 21 && cases.iter().all(|case| case["comparisons"].as_u64() > Some(0)),
+        "{cases:?}"
+    );
 }
 
 #[test]
