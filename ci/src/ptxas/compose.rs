@@ -106,6 +106,7 @@ pub fn random(isa: &Isa, operations: &[Arc<Operation>], seed: u64) -> Program {
         written: Vec::new(),
         constants,
         has_control,
+        loops: 0,
     };
     composer.program.statements = if operations.is_empty() { Vec::new() } else { composer.block(length, 0) };
     let Composer { mut program, unread, .. } = composer;
@@ -124,6 +125,8 @@ struct Composer<'a> {
     /// Of every ten sources.
     constants: u8,
     has_control: bool,
+    /// How many lie round the next statement.
+    loops: usize,
 }
 
 impl Composer<'_> {
@@ -136,7 +139,7 @@ impl Composer<'_> {
                     length -= inner - 1;
                     Some(match kind {
                         0 => Statement::Skip(self.condition(), self.block(inner, depth + 1)),
-                        _ => Statement::Repeat(self.source(self.file_of(32)), self.block(inner, depth + 1)),
+                        _ => self.repeat(inner, depth),
                     })
                 }
                 _ => self.application(depth).map(Statement::Apply),
@@ -144,6 +147,14 @@ impl Composer<'_> {
             length -= 1;
         }
         statements
+    }
+
+    fn repeat(&mut self, length: usize, depth: usize) -> Statement {
+        let count = self.source(self.file_of(32));
+        self.loops += 1;
+        let body = self.block(length, depth + 1);
+        self.loops -= 1;
+        Statement::Repeat(count, body)
     }
 
     fn application(&mut self, depth: usize) -> Option<Applied> {
@@ -167,7 +178,18 @@ impl Composer<'_> {
             let is_first = operation.holes[..index].iter().all(|earlier| !earlier.is_result);
             let older =
                 self.recent(hole.file).filter(|_| overwrites && is_first && self.values.random.bool());
-            let result = older.unwrap_or_else(|| self.program.add_register(hole.file, Origin::Thread));
+            // A loop's count shows only in a result that feeds on itself.
+            let sources = operation
+                .holes
+                .iter()
+                .zip(&registers)
+                .filter(|(own, _)| !own.is_result && own.file == hole.file);
+            let own_source = sources
+                .map(|(_, &register)| register)
+                .find(|&register| !matches!(self.program.registers[register].1, Origin::Constant(_)))
+                .filter(|_| self.loops > 0 && overwrites && is_first);
+            let result =
+                older.or(own_source).unwrap_or_else(|| self.program.add_register(hole.file, Origin::Thread));
             self.unread.retain(|&other| other != result);
             self.unread.push(result);
             self.written.push(result);

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::Desk;
 
+/// `.ci/run` checks the other ISAs too.
 #[test]
-fn check_proves_every_property_and_theorem_of_the_spec() {
-    let lines = Desk::new().json("check --timeout 600", 0);
+fn check_proves_every_property_and_theorem_of_each_encoding() {
+    let isas = ["sm_10", "sm_50", "sm_120", "ptx"];
+    let lines = Desk::new().json(&format!("check --timeout 600 --isa {}", isas.join(" --isa ")), 0);
     let distinct = |key: &str| lines.iter().map(|line| line[key].as_str().unwrap()).collect::<BTreeSet<_>>();
     assert_eq!(distinct("status"), ["proved"].into());
-    assert_eq!(distinct("isa"), sassure_spec::names().collect());
+    assert_eq!(distinct("isa"), isas.into());
     assert_eq!(distinct("property").len(), 8);
     let theorem = |name: &str| lines.iter().find(|line| line["subject"] == name).unwrap();
     assert_eq!(theorem("three_xmad_multiply")["assumptions"], serde_json::json!([]));
