@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use libloading::Library;
 
-use super::Job;
+use super::{Job, SHARED_BYTES};
 
 pub const LIBRARY: &str = "libcuda.so.1";
 /// `CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR` and `_MINOR`.
@@ -73,7 +73,7 @@ impl Gpu {
             function => Handle,
             1 => c_uint, 1 => c_uint, 1 => c_uint,
             threads => c_uint, 1 => c_uint, 1 => c_uint,
-            0 => c_uint, null_mut() => Handle,
+            SHARED_BYTES => c_uint, null_mut() => Handle,
             parameters.as_ptr() => *const *const c_void, null_mut() => *mut Handle
         ))?;
         call!(self, cuCtxSynchronize())?;

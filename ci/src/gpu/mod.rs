@@ -26,6 +26,10 @@ use crate::vectors::{Vector, state};
 /// The driver may take this long to start.
 const START_LIMIT: Duration = Duration::from_secs(60);
 const TRIES_PER_VECTOR: usize = 16;
+/// The dynamic shared memory of every launch.
+const SHARED_BYTES: u32 = 16 << 10;
+/// Each costs a new context, so a form is left after this many.
+const MOST_FAILURES: usize = 3;
 
 /// One block of a kernel that takes sources, results of the same size, and a row in common. It has a thread for each row.
 #[derive(Serialize, Deserialize)]
@@ -103,7 +107,25 @@ impl<'a> Silicon<'a> {
     }
 
     /// The error is the harness's, and not the GPU's.
-    pub fn run_instruction(
+    pub fn run_instructions(
+        &mut self,
+        codec: &Codec,
+        harness: &Harness,
+        vectors: &[Vector],
+    ) -> Result<Vec<Seen>, String> {
+        let (mut all, mut failures) = (Vec::new(), 0);
+        for vector in vectors {
+            let seen = self.run_instruction(codec, harness, vector)?;
+            failures += usize::from(matches!(seen, Seen::Failure { .. }));
+            all.push(seen);
+            if failures == MOST_FAILURES {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn run_instruction(
         &mut self,
         codec: &Codec,
         harness: &Harness,
@@ -112,8 +134,7 @@ impl<'a> Silicon<'a> {
         let (isa, text) = (codec.isa(), codec.text(&vector.instruction, 0));
         Ok(match self.launch(&harness.job(vector)?) {
             Ok(results) => {
-                let found =
-                    json!({ "registers": state::registers(isa, &Harness::registers(vector, &results)) });
+                let found = state::before(isa, &Harness::found(vector, &results));
                 let word = json!(format!("{:#x}", codec.encode(&vector.instruction)));
                 Seen::Instruction { text, word, state: state::before(isa, &vector.state), found }
             }

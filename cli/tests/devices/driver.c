@@ -49,14 +49,14 @@ int cuModuleLoadData(void **, const Elf64_Ehdr *image) {
     return 0;
 }
 
-int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned threads, unsigned, unsigned, unsigned, void *,
-                   void **parameters, void **) {
+int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned threads, unsigned, unsigned, unsigned shared,
+                   void *, void **parameters, void **) {
     char command[16384];
     save("mock.in", *(void **)parameters[0], buffer_size);
     int length = sprintf(command,
-                         "\"$SASSURE\" run mock.cubin --kernel k0 --threads 1 --block %u --save 1=mock.out >&2"
+                         "\"$SASSURE\" run mock.cubin --kernel k0 --threads 1 --block %u --shared %u --save 1=mock.out >&2"
                          " --arg buf=mock.in --arg zeros=%zu --arg bytes=",
-                         threads, buffer_size);
+                         threads, shared, buffer_size);
     for (size_t at = 0; at < buffer_size / threads; at++) {
         length += sprintf(command + length, "%02x", ((unsigned char *)parameters[2])[at]);
     }

@@ -119,7 +119,7 @@ pub fn run(options: &Conform, context: &mut Context) -> Outcome {
         conclude(
             index,
             id,
-            vectors.iter().map(|vector| silicon.run_instruction(&codec, &harness, vector)).collect(),
+            silicon.run_instructions(&codec, &harness, &vectors),
         )?;
     }
     let numbers = Vec::from_iter(programs.iter().map(|&(_, number)| number));
