@@ -5,8 +5,8 @@ use sassure_lang::ir::{FloatFormat, FloatOp, Integer, mask};
 /// It holds every float and every 65-bit integer exactly.
 const WIDE: &str = "(_ to_fp 12 66)";
 
-/// `operands` and `rounding` name bit vectors, and so is the result.
-pub fn exactly(op: FloatOp, format: FloatFormat, operands: [String; 3], rounding: &str) -> String {
+/// Says that `bits` are the result. They, `operands` and `rounding` name bit vectors.
+pub fn defines(bits: &str, op: FloatOp, format: FloatFormat, operands: [String; 3], rounding: &str) -> String {
     let mode = format!(
         "(ite (= {rounding} #b00) RNE (ite (= {rounding} #b01) RTN (ite (= {rounding} #b10) RTP RTZ)))"
     );
@@ -18,10 +18,12 @@ pub fn exactly(op: FloatOp, format: FloatFormat, operands: [String; 3], rounding
         FloatOp::Divide => format!("(fp.div {mode} {a} {b})"),
         FloatOp::SquareRoot => format!("(fp.sqrt {mode} {a})"),
         FloatOp::Round => format!("(fp.roundToIntegral {mode} {a})"),
-        FloatOp::Less => return format!("(ite (fp.lt {a} {b}) #b1 #b0)"),
-        FloatOp::Equal => return format!("(ite (fp.eq {a} {b}) #b1 #b0)"),
+        FloatOp::Less => return format!("(= (= {bits} #b1) (fp.lt {a} {b}))"),
+        FloatOp::Equal => return format!("(= (= {bits} #b1) (fp.eq {a} {b}))"),
         FloatOp::ConvertTo(target) => format!("((_ to_fp {}) {mode} {a})", sizes(target)),
-        FloatOp::ToInteger(integer) => return clamped(&format!("(fp.roundToIntegral {mode} {a})"), integer),
+        FloatOp::ToInteger(integer) => {
+            return format!("(= {bits} {})", clamped(&format!("(fp.roundToIntegral {mode} {a})"), integer));
+        }
         FloatOp::FromInteger(Integer { is_signed, .. }) => {
             let convert = if is_signed { "to_fp" } else { "to_fp_unsigned" };
             format!("((_ {convert} {}) {mode} {})", sizes(format), operands[0])
@@ -29,7 +31,7 @@ pub fn exactly(op: FloatOp, format: FloatFormat, operands: [String; 3], rounding
     };
     let format = op.result_format(format).unwrap_or(format);
     let nan = format!("(_ bv{} {})", format.canonical_nan(), format.width());
-    format!("(let ((r {result})) (ite (fp.isNaN r) {nan} (fp.to_ieee_bv r)))")
+    format!("(let ((r {result})) (ite (fp.isNaN r) (= {bits} {nan}) (= ((_ to_fp {}) {bits}) r)))", sizes(format))
 }
 
 /// The bits of the exponent, and of the significand with its hidden one.

@@ -33,19 +33,12 @@ pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
     // Stating congruence pair by pair keeps the query in QF_BV, which z3 decides far faster than QF_UFBV.
     let (cone, mut applications, mut facts) = (terms.cone([goal]), FxHashMap::default(), String::new());
     for &term in &cone {
-        let node = terms.node(term);
-        let exact = match node {
-            Node::Float(op, format, operands, rounding) if floats == Floats::Exact => {
-                Some(crate::floats::exactly(op, format, operands.map(name), &name(rounding)))
-            }
-            _ => None,
-        };
-        let value = exact.clone().filter(|_| is_comparison(node)).or_else(|| arithmetic(terms, term));
-        let value = value.unwrap_or_else(|| {
+        let value = arithmetic(terms, term).unwrap_or_else(|| {
             let leaf = leaf_name(terms, term);
             declarations.push(format!("(declare-const {leaf} {})", sort(terms, term)));
-            if let Some(exact) = exact {
-                let _ = write!(facts, " (= {leaf} {exact})");
+            if let (Node::Float(op, format, operands, rounding), Floats::Exact) = (terms.node(term), floats) {
+                let fact = crate::floats::defines(&leaf, op, format, operands.map(name), &name(rounding));
+                let _ = write!(facts, " {fact}");
             } else if let Some((function, operands)) = function(terms, term, floats) {
                 let earlier: &mut Vec<(String, Vec<Term>)> = applications.entry(function).or_default();
                 for (other, others) in earlier.iter() {
@@ -62,10 +55,6 @@ pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
     }
     let _ = write!(assertion, "(and (= {} #b1){facts}){})", name(goal), ")".repeat(cone.len()));
     Query { declarations, assertion, leaves }
-}
-
-fn is_comparison(node: Node) -> bool {
-    matches!(node, Node::Float(op, ..) if op.is_comparison())
 }
 
 fn name(term: Term) -> String {

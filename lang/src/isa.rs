@@ -45,6 +45,19 @@ impl Isa {
             .chain(self.roles.get("siblings").into_iter().flat_map(|names| names.split_whitespace()))
     }
 
+    /// In any letter case.
+    pub fn register_named(&self, name: &str) -> Option<(FileId, u64)> {
+        let digits = name.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
+        self.files.iter().enumerate().find_map(|(index, file)| {
+            let mut numbers = [digits].into_iter().chain(file.wired.as_ref().map(|wired| wired.number));
+            let is_it = |&number: &u64| {
+                u128::from(number) <= crate::ir::mask(file.number_width)
+                    && file.register_name(number).eq_ignore_ascii_case(name)
+            };
+            Some((FileId(index), numbers.find(is_it)?))
+        })
+    }
+
     pub fn form_ids(&self) -> impl Iterator<Item = FormId> + use<> {
         (0..self.forms.len()).map(FormId)
     }

@@ -25,6 +25,7 @@ pub fn of_terms(behaviour: &Behaviour, values: &[[u128; LANES]], active: u32) ->
                 Node::Loose(Looseness::Approximate(ulps), of) if doubt(of).bits == 0 => {
                     Doubt { bits: all, ulps }
                 }
+                Node::Loose(looseness, of) if !looseness.is_doubt() => doubt(of),
                 Node::Loose(..) => only(all),
                 Node::Select(test, a, b) if doubt(test).bits == 0 => {
                     doubt(if value(test) != 0 { a } else { b })

@@ -8,7 +8,7 @@ use sassure_lang::ir::{Action, Behaviour, Effect, Input, LANES, Node, Rounding, 
 use crate::barrier::Arrival;
 use crate::values::Values;
 use crate::warp::{Wait, Warp, lanes_of};
-use crate::{FaultKind, Global, Host, Launch, float};
+use crate::{Change, FaultKind, Global, Host, Launch, float};
 
 /// All that a warp can reach besides itself.
 pub struct Block<'a> {
@@ -42,6 +42,7 @@ pub struct Evaluated {
     /// The running lanes that passed the guard.
     pub active: u32,
     pub requests: [Request; LANES],
+    pub changes: Vec<Change>,
 }
 
 pub struct Step<'a> {
@@ -86,6 +87,7 @@ struct Evaluator<'a, 'b> {
     /// By effect and lane, where they are not zero.
     outcomes: BTreeMap<(usize, usize), u128>,
     requests: [Request; LANES],
+    changes: Vec<Change>,
 }
 
 impl<'a, 'b> Evaluator<'a, 'b> {
@@ -94,7 +96,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             warp.threads.iter().map(|thread| thread.stack.iter().map(|(kind, _)| *kind).collect()).collect();
         let (values, requests) = (Values::new(step.behaviour.terms.len()), [Request::default(); LANES]);
         let (pending, outcomes) = (Vec::new(), BTreeMap::new());
-        Evaluator { block, warp, step, stacks, active: 0, values, pending, outcomes, requests }
+        Evaluator { block, warp, step, stacks, active: 0, values, pending, outcomes, requests, changes: Vec::new() }
     }
 
     fn perform_all(&mut self) -> Result<(), Halt> {
@@ -325,6 +327,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     fn store(&mut self, lane: usize, space: Space, address: u64, data: &[u8]) -> Result<(), FaultKind> {
         let (space, address) = self.block.launch.resolve(space, address);
         self.check_access(space, address, data.len() as u32)?;
+        let value = data.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte));
+        self.changes.push(Change::Stored { lane, space, address, bytes: data.len() as u32, value });
         for (address, &byte) in (address..).zip(data) {
             match space {
                 Space::Global | Space::Generic => {
@@ -355,6 +359,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         }
         for (file, number, value, lanes) in writes {
             if self.block.isa[file].wired_value(number).is_none() {
+                self.changes.push(Change::Written { file, number, lanes });
                 let register = self.warp.registers.entry((file, number)).or_default();
                 for lane in lanes_of(lanes) {
                     let holders = if self.block.isa[file].per_warp { 0..LANES } else { lane..lane + 1 };
@@ -362,6 +367,6 @@ impl<'a, 'b> Evaluator<'a, 'b> {
                 }
             }
         }
-        Evaluated { active: self.active, requests: self.requests }
+        Evaluated { active: self.active, requests: self.requests, changes: self.changes }
     }
 }

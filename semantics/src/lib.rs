@@ -26,4 +26,4 @@ pub use launch::{Launch, Registers};
 pub use mapping::Mapping;
 pub use memory::{Buffer, Global};
 pub use report::{Counts, Fault, FaultKind, Report, Site, Statistics, Stop, Unsupported};
-pub use run::run;
+pub use run::{Change, Observed, run, run_observed};

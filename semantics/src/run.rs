@@ -1,21 +1,54 @@
 //! A whole launch on the reference evaluator: blocks in order, and each block's warps in turns.
 
+use std::ops::Range;
+
+use sassure_lang::FileId;
+use sassure_lang::ir::Space;
 use sassure_program::Decoded;
 
 use crate::barrier::Barriers;
 use crate::evaluate::{Block, Evaluated, Halt, Request, Step, evaluate};
-use crate::warp::{State, Warp, lanes_of};
-use crate::{Fault, FaultKind, Global, Host, Launch, Report, Site, Statistics, Stop, Unsupported};
+use crate::warp::{State, Warp, lanes_of, mask_of};
+use crate::{Fault, FaultKind, Global, Host, Launch, Registers, Report, Site, Statistics, Stop, Unsupported};
+
+/// One instruction that a warp has run.
+pub struct Observed<'a> {
+    pub index: usize,
+    pub warp: usize,
+    pub running: u32,
+    pub active: u32,
+    pub exits: u32,
+    pub changes: &'a [Change],
+    /// As it left them.
+    pub registers: &'a Registers,
+}
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    Written { file: FileId, number: u64, lanes: u32 },
+    Stored { lane: usize, space: Space, address: u64, bytes: u32, value: u128 },
+}
 
 pub fn run(code: &Decoded, launch: &Launch, global: &Global) -> Report {
+    run_observed(code, launch, global, 0..launch.blocks(), &mut |_| {})
+}
+
+/// Runs only these blocks of the launch.
+pub fn run_observed(
+    code: &Decoded,
+    launch: &Launch,
+    global: &Global,
+    blocks: Range<u64>,
+    observer: &mut dyn FnMut(Observed),
+) -> Report {
     let (isa, mut report) = (code.codec.isa(), Report::default());
     let host = &Host::new(launch.heap.clone());
-    for number in 0..if code.entries.is_empty() { 0 } else { launch.blocks() } {
+    for number in blocks.take_while(|_| !code.entries.is_empty()) {
         let (index, shared) = (launch.block_index(number), launch.shared.clone());
         let block = Block { isa, launch, global, index, shared, host, output: &mut report.output };
         let mut warps: Vec<Warp> =
             (0..launch.warps_per_block()).map(|warp| Warp::new(isa, launch, warp)).collect();
-        report.stop = Runner { code, block, statistics: &mut report.statistics }.block(&mut warps).err();
+        report.stop = Runner { code, block, statistics: &mut report.statistics, observer }.block(&mut warps).err();
         if report.stop.is_some() {
             break;
         }
@@ -30,6 +63,7 @@ struct Runner<'a> {
     code: &'a Decoded<'a>,
     block: Block<'a>,
     statistics: &'a mut Statistics,
+    observer: &'a mut dyn FnMut(Observed),
 }
 
 impl Runner<'_> {
@@ -83,7 +117,9 @@ impl Runner<'_> {
             entry.instruction.as_ref().map_err(|_| unsupported(Unsupported::UNDEFINED.to_owned()))?;
         let behaviour = self.code.codec.behaviour(instruction).map_err(unsupported)?;
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
-        let Evaluated { active, mut requests } = evaluate(&mut self.block, warp, &step)?;
+        let Evaluated { active, mut requests, ref changes } = evaluate(&mut self.block, warp, &step)?;
+        let (exits, registers) = (mask_of(|lane| requests[lane].exits), &warp.registers);
+        (self.observer)(Observed { index: pc, warp: warp.number, running, active, exits, changes, registers });
         self.call_externs(warp, &mut requests)?;
 
         for lane in lanes_of(running) {

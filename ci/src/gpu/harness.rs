@@ -296,9 +296,11 @@ fn only_computes(special: &Behaviour) -> bool {
         _ => true,
     };
     let changes = |action: &Action| matches!(action, Action::Write { .. } | Action::Store { .. });
-    let is_passive =
-        |action: &Action| matches!(action, Action::Load { .. } | Action::Inferred(_)) || action.gap().is_some();
+    let is_settable = |action: &Action| match action {
+        Action::Load { space, .. } | Action::Store { space, .. } => matches!(space, Space::Shared | Space::Constant),
+        _ => changes(action) || matches!(action, Action::Inferred(_)) || action.gap().is_some(),
+    };
     special.effects.iter().any(|effect| changes(&effect.action))
-        && special.effects.iter().all(|effect| changes(&effect.action) || is_passive(&effect.action))
+        && special.effects.iter().all(|effect| is_settable(&effect.action))
         && special.terms.iter().all(|term| is_known(special.terms.node(term)))
 }

@@ -29,7 +29,7 @@ pub fn doubting(ptx: &Isa) -> Codec {
                 let loose = behaviour
                     .terms
                     .iter()
-                    .filter(|&term| matches!(behaviour.terms.node(term), Node::Loose(..)));
+                    .filter(|&term| matches!(behaviour.terms.node(term), Node::Loose(kind, _) if kind.is_doubt()));
                 let when = paths.terms.any(loose.map(|term| paths.matters[term.index()]));
                 behaviour.effects.push(Effect { when, action: Action::Exit });
                 behaviour.terms = paths.terms.finish();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use sassure_lang::Isa;
 use sassure_lang::ir::{LANES, Space, mask};
-use sassure_lang::{FileId, Isa};
 use sassure_semantics::Registers;
 use sassure_semantics::step::{Cell, Next, Snapshot, Stepped};
 use serde_json::{Map, Value, json};
@@ -97,7 +97,7 @@ pub fn read(isa: &Isa, json: &Value) -> Result<Snapshot, String> {
     };
     for (name, lanes) in named {
         let register @ (file, index) =
-            register_named(isa, name).ok_or_else(|| format!("there is no register `{name}`"))?;
+            isa.register_named(name).ok_or_else(|| format!("there is no register `{name}`"))?;
         let fits = |value: &u64| u128::from(*value) <= mask(isa[file].width);
         let lanes = read_lanes(lanes, |value| read_number(value).filter(fits));
         let lanes = lanes
@@ -151,16 +151,4 @@ fn read_number(json: &Value) -> Option<u64> {
 
 pub fn read_hex(json: &Value) -> Option<u128> {
     u128::from_str_radix(json.as_str()?.to_lowercase().strip_prefix("0x")?, 16).ok()
-}
-
-fn register_named(isa: &Isa, name: &str) -> Option<(FileId, u64)> {
-    let digits = name.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
-    isa.files.iter().enumerate().find_map(|(index, file)| {
-        let mut numbers = [digits].into_iter().chain(file.wired.as_ref().map(|wired| wired.number));
-        let is_it = |&number: &u64| {
-            u128::from(number) <= mask(file.number_width)
-                && file.register_name(number).eq_ignore_ascii_case(name)
-        };
-        Some((FileId(index), numbers.find(is_it)?))
-    })
 }

@@ -9,7 +9,7 @@ use crate::source::{Problem, Span};
 use crate::{Direction, did_you_mean};
 
 /// Each function and how many arguments it takes.
-const FUNCTIONS: [(&str, usize); 50] = [
+const FUNCTIONS: [(&str, usize); 52] = [
     ("zext", 2),
     ("sext", 2),
     ("signed", 1),
@@ -36,6 +36,8 @@ const FUNCTIONS: [(&str, usize); 50] = [
     ("unspecified", 1),
     ("approximate", 1),
     ("within_ulps", 2),
+    ("any_nan", 2),
+    ("fusable", 1),
     ("old", 1),
     ("load", 3),
     ("store", 3),
@@ -175,6 +177,11 @@ impl<'a> Evaluator<'a, '_> {
         let (node, width) = match (name, arguments) {
             ("unspecified", [value]) => self.loose(Looseness::Unspecified, value)?,
             ("approximate", [value]) => self.loose(Looseness::Approximate(None), value)?,
+            ("fusable", [value]) => self.loose(Looseness::Fusable, value)?,
+            ("any_nan", [format, value]) => {
+                let format = self.format(format)?;
+                (Node::Loose(Looseness::AnyNan(format), self.bits(value, format.width())?), format.width())
+            }
             ("within_ulps", [ulps, value]) => {
                 let bound = self.small::<u32>(ulps)?;
                 self.loose(Looseness::Approximate(Some(bound)), value)?

@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a, '_> {
         self.terms.add(Node::Float(op, format, operands, rounding), op.result_width(format))
     }
 
-    fn format(&mut self, expr: &'a Expr) -> Evaluated<FloatFormat> {
+    pub fn format(&mut self, expr: &'a Expr) -> Evaluated<FloatFormat> {
         match self.settled(expr)? {
             Value::Format(format) => Ok(format),
             other => self.mismatch("`f16`, `bf16`, `f32` or `f64`", &other, expr.span),

@@ -278,7 +278,7 @@ impl Behaviour {
 
     pub fn looseness(&self) -> impl Iterator<Item = Looseness> {
         self.terms.iter().filter_map(|term| match self.terms.node(term) {
-            Node::Loose(looseness, _) => Some(looseness),
+            Node::Loose(looseness, _) if looseness.is_doubt() => Some(looseness),
             _ => None,
         })
     }

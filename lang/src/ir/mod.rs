@@ -62,6 +62,17 @@ pub enum Looseness {
     Unspecified,
     /// Within this many units in the last place, if a bound is known.
     Approximate(Option<u32>),
+    /// Exact, except that a NaN of this format may be any NaN.
+    AnyNan(FloatFormat),
+    /// A product or a sum of floats. A compiler may fuse one of each, and round once.
+    Fusable,
+}
+
+impl Looseness {
+    /// The others only say what a compiler is free to do.
+    pub fn is_doubt(self) -> bool {
+        matches!(self, Looseness::Unspecified | Looseness::Approximate(_))
+    }
 }
 
 /// What a thread can learn about its launch and its warp. Axes are 0 to 2.

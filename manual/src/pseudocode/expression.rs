@@ -123,6 +123,10 @@ impl Printer<'_> {
             Node::Ballot(test) => self.call("ballot", [self.mention(test)]),
             Node::Outcome(effect) => atom(self.outcome(&self.behaviour.effects[effect].action)),
             Node::Loose(Looseness::Unspecified, a) => self.call("unspecified", [self.sized(a)]),
+            Node::Loose(Looseness::Fusable, a) => self.call("fusable", [self.sized(a)]),
+            Node::Loose(Looseness::AnyNan(format), a) => {
+                self.call("any_nan", [format.name().to_owned(), self.sized(a)])
+            }
             Node::Loose(Looseness::Approximate(None), a) => self.call("approximate", [self.sized(a)]),
             Node::Loose(Looseness::Approximate(Some(ulps)), a) => {
                 self.call("within_ulps", [ulps.to_string(), self.sized(a)])
