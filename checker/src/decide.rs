@@ -51,7 +51,7 @@ pub fn rule_out(
 }
 
 /// Whether the term multiplies or divides, on which bit-blasting may never finish.
-fn is_nonlinear(terms: &Terms, term: Term) -> bool {
+pub fn is_nonlinear(terms: &Terms, term: Term) -> bool {
     let is_hard =
         |node| matches!(node, Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, ..));
     terms.cone([term]).into_iter().any(|inner| is_hard(terms.node(inner)))
@@ -62,7 +62,7 @@ fn variables(terms: &Terms, root: Term) -> impl Iterator<Item = Term> {
 }
 
 /// The value of every term, with floats computed and not taken from the model.
-fn evaluate(terms: &Terms, model: &Model) -> Vec<u128> {
+pub fn evaluate(terms: &Terms, model: &Model) -> Vec<u128> {
     terms.evaluate(|term, values| match terms.node(term) {
         Node::Float(op, format, operands, rounding) => {
             let rounding = Rounding::from_bits(values[rounding.index()]);
@@ -73,7 +73,7 @@ fn evaluate(terms: &Terms, model: &Model) -> Vec<u128> {
 }
 
 /// A value whose 16-bit pieces are often those at which carries and signs change.
-fn corner(random: &mut fastrand::Rng, width: u32) -> u128 {
+pub fn corner(random: &mut fastrand::Rng, width: u32) -> u128 {
     const EDGES: [u16; 5] = [0, 1, 0x7fff, 0x8000, 0xffff];
     let mut piece = || if random.u8(..3) == 0 { random.u16(..) } else { EDGES[random.usize(..EDGES.len())] };
     (0..width.div_ceil(16)).fold(0, |value, _| value << 16 | u128::from(piece())) & mask(width)

@@ -6,7 +6,13 @@ use sassure_lang::ir::{FloatFormat, FloatOp, Integer, mask};
 const WIDE: &str = "(_ to_fp 12 66)";
 
 /// Says that `bits` are the result. They, `operands` and `rounding` name bit vectors.
-pub fn defines(bits: &str, op: FloatOp, format: FloatFormat, operands: [String; 3], rounding: &str) -> String {
+pub fn defines(
+    bits: &str,
+    op: FloatOp,
+    format: FloatFormat,
+    operands: [String; 3],
+    rounding: &str,
+) -> String {
     let mode = format!(
         "(ite (= {rounding} #b00) RNE (ite (= {rounding} #b01) RTN (ite (= {rounding} #b10) RTP RTZ)))"
     );
@@ -31,7 +37,10 @@ pub fn defines(bits: &str, op: FloatOp, format: FloatFormat, operands: [String; 
     };
     let format = op.result_format(format).unwrap_or(format);
     let nan = format!("(_ bv{} {})", format.canonical_nan(), format.width());
-    format!("(let ((r {result})) (ite (fp.isNaN r) (= {bits} {nan}) (= ((_ to_fp {}) {bits}) r)))", sizes(format))
+    format!(
+        "(let ((r {result})) (ite (fp.isNaN r) (= {bits} {nan}) (= ((_ to_fp {}) {bits}) r)))",
+        sizes(format)
+    )
 }
 
 /// The bits of the exponent, and of the significand with its hidden one.

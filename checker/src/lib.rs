@@ -1,9 +1,10 @@
-//! Everything that talks to z3: the properties of a spec's forms, and its theorems.
+//! Everything that talks to z3: the properties of a spec's forms, its theorems, and comparisons of programs.
 //!
 //! Only `unsat` proves. A model is a candidate until it has been replayed on the codec or the reference
 //! evaluator. `docs/proofs.md` lists what the proofs trust.
 
 mod behaved;
+pub mod compare;
 mod decide;
 mod encoding;
 mod floats;
@@ -22,7 +23,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use sassure_codec::Codec;
@@ -77,14 +78,14 @@ pub struct Obligation<'a> {
 
 enum Goal<'a> {
     Form(FormId),
-    Text(FormId, std::sync::Arc<text::Texts>),
+    Text(FormId, Arc<text::Texts>),
     Theorem(theorem::Statement<'a>),
 }
 
 /// Every property that applies to each of the ISA's forms.
 pub fn form_obligations(codec: &Codec) -> Vec<Obligation<'_>> {
     let (isa, mut obligations) = (codec.isa(), Vec::new());
-    let texts = std::sync::Arc::new(text::Texts::new(isa));
+    let texts = Arc::new(text::Texts::new(isa));
     for id in isa.form_ids() {
         for property in Property::ALL {
             let goal = match property {
@@ -121,11 +122,15 @@ pub fn theorem_obligations<'a>(
     if errors.is_empty() { Ok(obligations) } else { Err(errors) }
 }
 
-#[derive(Clone, Copy)]
+/// Gets each query that goes to the solver, as a script of SMT-LIB with z3's answer as its status.
+pub type Transcript = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
 pub struct Options {
     pub threads: NonZero<usize>,
     /// For each obligation.
     pub time_limit: Duration,
+    pub transcript: Option<Transcript>,
 }
 
 /// Decides the obligations in parallel, and reports each in order with the time that it took.
@@ -135,7 +140,8 @@ pub fn discharge<'a, E: From<Diagnostic>>(
     mut report: impl FnMut(&Obligation<'a>, Verdict, Duration) -> Result<(), E>,
 ) -> Result<(), E> {
     solver::check_version().map_err(Diagnostic::new)?;
-    let (next, answers) = (&AtomicUsize::new(0), &solver::Answers::default());
+    let (next, answers) = (&AtomicUsize::new(0), &solver::Answers::new(&options));
+    let time_limit = options.time_limit;
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for _ in 0..options.threads.get().min(obligations.len()) {
@@ -145,7 +151,7 @@ pub fn discharge<'a, E: From<Diagnostic>>(
                 loop {
                     let (index, start) = (next.fetch_add(1, Relaxed), Instant::now());
                     let Some(obligation) = obligations.get(index) else { break };
-                    solver.deadline = start + options.time_limit;
+                    solver.deadline = start + time_limit;
                     if sender.send((index, (obligation.decide(&mut solver), start.elapsed()))).is_err() {
                         break;
                     }

@@ -13,6 +13,14 @@ pub struct Query {
     pub leaves: Vec<Term>,
 }
 
+pub const BITS: &str = "QF_BV";
+
+impl Query {
+    pub fn logic(&self) -> &'static str {
+        if self.assertion.contains("fp.") { "QF_BVFP" } else { BITS }
+    }
+}
+
 pub fn leaf_name(terms: &Terms, term: Term) -> String {
     format!("x{}_{}", term.index(), terms.width(term))
 }
@@ -41,7 +49,12 @@ pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
                 let _ = write!(facts, " {fact}");
             } else if let Some((function, operands)) = function(terms, term, floats) {
                 let earlier: &mut Vec<(String, Vec<Term>)> = applications.entry(function).or_default();
-                for (other, others) in earlier.iter() {
+                let are_apart = |(&a, &b): (&Term, &Term)| {
+                    a != b && terms.as_constant(a).and(terms.as_constant(b)).is_some()
+                };
+                for (other, others) in
+                    earlier.iter().filter(|(_, others)| !operands.iter().zip(others).any(are_apart))
+                {
                     let pairs =
                         operands.iter().zip(others).map(|(&a, &b)| format!(" (= {} {})", name(a), name(b)));
                     let _ = write!(facts, " (=> (and{}) (= {leaf} {other}))", pairs.collect::<String>());

@@ -11,6 +11,7 @@ use z3::{Params, SatResult};
 
 use crate::smt::{self, Floats};
 use crate::verdict::{Counterexample, Proof, Unproved};
+use crate::{Options, Transcript};
 
 const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
 /// A solver keeps what it has bit-blasted, and slows down as that grows.
@@ -46,8 +47,34 @@ pub struct Solver {
     answers: Answers,
 }
 
-/// Answers by the digest of their query. An ISA inherits most of its forms, and so most of its queries.
-pub type Answers = Arc<Mutex<FxHashMap<blake3::Hash, Option<Model>>>>;
+/// What the solvers of all threads share.
+#[derive(Clone, Default)]
+pub struct Answers {
+    /// By the digest of their query. An ISA inherits most of its forms, and so most of its queries.
+    known: Arc<Mutex<FxHashMap<blake3::Hash, Option<Model>>>>,
+    transcript: Option<Transcript>,
+}
+
+impl Answers {
+    pub fn new(options: &Options) -> Answers {
+        Answers { transcript: options.transcript.clone(), ..Answers::default() }
+    }
+
+    fn note<T>(
+        &self,
+        logic: &str,
+        declarations: &[String],
+        assertion: &str,
+        answer: &Result<Option<T>, Unproved>,
+    ) {
+        let Some(transcript) = &self.transcript else { return };
+        let status = answer.as_ref().map_or("unknown", |model| if model.is_some() { "sat" } else { "unsat" });
+        let declarations = declarations.join("\n");
+        transcript(&format!(
+            "(set-info :status {status})\n(set-logic {logic})\n{declarations}\n{assertion}\n(check-sat)\n"
+        ));
+    }
+}
 
 struct Instance {
     solver: z3::Solver,
@@ -60,7 +87,7 @@ struct Instance {
 
 impl Solver {
     pub fn new(answers: Answers) -> Solver {
-        Solver { deadline: Instant::now(), shared: Instance::new("QF_BV"), answers }
+        Solver { deadline: Instant::now(), shared: Instance::new(smt::BITS), answers }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -78,14 +105,25 @@ impl Solver {
 
     /// Values under which the one-bit `goal` is set, or `None` if z3 proves that there are none.
     pub fn satisfy(&mut self, terms: &Terms, goal: Term) -> Result<Option<Model>, Unproved> {
-        let (query, answers) = (smt::query(terms, goal, Floats::Uninterpreted), self.answers.clone());
+        self.satisfy_with(terms, goal, Floats::Uninterpreted)
+    }
+
+    pub fn satisfy_with(
+        &mut self,
+        terms: &Terms,
+        goal: Term,
+        floats: Floats,
+    ) -> Result<Option<Model>, Unproved> {
+        let (query, answers) = (smt::query(terms, goal, floats), self.answers.known.clone());
         let (digest, known) = (blake3::hash(query.assertion.as_bytes()), || {
             answers.lock().unwrap_or_else(PoisonError::into_inner)
         });
         if let Some(answer) = known().get(&digest) {
             return Ok(answer.clone());
         }
-        let answer = self.ask(terms, &query)?;
+        let answer = self.ask(terms, &query);
+        self.answers.note(query.logic(), &query.declarations, &query.assertion, &answer);
+        let answer = answer?;
         known().insert(digest, answer.clone());
         Ok(answer)
     }
@@ -93,15 +131,18 @@ impl Solver {
     fn ask(&mut self, terms: &Terms, query: &smt::Query) -> Result<Option<Model>, Unproved> {
         let time = self.time_left();
         let read = |model: &z3::Model| read_model(terms, query, model);
+        if query.logic() != smt::BITS {
+            return Instance::new(query.logic()).solve(&query.declarations, &query.assertion, time, read);
+        }
         if self.shared.queries == QUERIES_PER_SOLVER {
-            self.shared = Instance::new("QF_BV");
+            self.shared = Instance::new(smt::BITS);
         }
         self.shared.solver.push();
         let answer = self.shared.solve(&query.declarations, &query.assertion, time.min(QUICK), read);
         self.shared.solver.pop(1);
         // A solver that has never been pushed simplifies much more before it searches.
         answer.or_else(|_| {
-            Instance::new("QF_BV").solve(&query.declarations, &query.assertion, self.time_left(), read)
+            Instance::new(smt::BITS).solve(&query.declarations, &query.assertion, self.time_left(), read)
         })
     }
 
@@ -126,18 +167,16 @@ impl Solver {
     ) -> Result<Option<Vec<BigInt>>, Unproved> {
         let declarations: Vec<String> =
             names.iter().map(|name| format!("(declare-const {name} Int)")).collect();
-        Instance::new("QF_LIA").solve(
-            &declarations,
-            &format!("(assert {formula})"),
-            self.time_left(),
-            |model| {
-                let value = |name: &String| {
-                    let text = model.eval(&Int::new_const(name.as_str()), true)?.to_string();
-                    text.replace(['(', ')', ' '], "").parse().ok()
-                };
-                names.iter().map(value).collect()
-            },
-        )
+        let assertion = format!("(assert {formula})");
+        let answer = Instance::new("QF_LIA").solve(&declarations, &assertion, self.time_left(), |model| {
+            let value = |name: &String| {
+                let text = model.eval(&Int::new_const(name.as_str()), true)?.to_string();
+                text.replace(['(', ')', ' '], "").parse().ok()
+            };
+            names.iter().map(value).collect()
+        });
+        self.answers.note("QF_LIA", &declarations, &assertion, &answer);
+        answer
     }
 }
 
@@ -145,7 +184,7 @@ impl Solver {
 pub fn satisfy_repeatably(terms: &Terms, goal: Term, floats: Floats) -> Result<Option<Model>, Unproved> {
     const MOST_WORK: u32 = 2_000_000;
     let query = smt::query(terms, goal, floats);
-    let mut instance = Instance::new(if query.assertion.contains("fp.") { "QF_FPBV" } else { "QF_BV" });
+    let mut instance = Instance::new(query.logic());
     instance.most_work = MOST_WORK;
     instance
         .solve(&query.declarations, &query.assertion, Duration::MAX, |model| read_model(terms, &query, model))

@@ -18,8 +18,10 @@ fn findings(text: &str) -> Vec<String> {
     let theorems = codec.isa().theorems.iter().filter(|theorem| theorem.requested);
     obligations.extend(theorem_obligations(&codec, theorems).unwrap_or_else(|errors| panic!("{errors}")));
     assert!(!obligations.is_empty());
-    let (options, mut found) =
-        (Options { threads: NonZero::<usize>::MIN, time_limit: Duration::from_secs(300) }, Vec::new());
+    let (options, mut found) = (
+        Options { threads: NonZero::<usize>::MIN, time_limit: Duration::from_secs(300), transcript: None },
+        Vec::new(),
+    );
     let outcome = discharge::<Diagnostic>(&obligations, options, |obligation, verdict, _| {
         let detail = match &verdict {
             Verdict::Proved { assumptions } => assumptions.join("; "),

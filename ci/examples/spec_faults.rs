@@ -165,7 +165,8 @@ fn breaks_a_theorem(Fault { codec, form, .. }: &Fault) -> bool {
     let users =
         isa.theorems.iter().filter(|theorem| isa[theorem.source].contains(&isa[isa[*form].instr].name));
     let obligations = theorem_obligations(codec, users).unwrap_or_default();
-    let options = Options { threads: NonZero::<usize>::MIN, time_limit: Duration::from_secs(10) };
+    let options =
+        Options { threads: NonZero::<usize>::MIN, time_limit: Duration::from_secs(10), transcript: None };
     let outcome = discharge(&obligations, options, |_, verdict, _| {
         is_refuted |= matches!(verdict, Verdict::Refuted(_));
         Ok::<(), Diagnostic>(())

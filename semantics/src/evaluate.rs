@@ -96,7 +96,18 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             warp.threads.iter().map(|thread| thread.stack.iter().map(|(kind, _)| *kind).collect()).collect();
         let (values, requests) = (Values::new(step.behaviour.terms.len()), [Request::default(); LANES]);
         let (pending, outcomes) = (Vec::new(), BTreeMap::new());
-        Evaluator { block, warp, step, stacks, active: 0, values, pending, outcomes, requests, changes: Vec::new() }
+        Evaluator {
+            block,
+            warp,
+            step,
+            stacks,
+            active: 0,
+            values,
+            pending,
+            outcomes,
+            requests,
+            changes: Vec::new(),
+        }
     }
 
     fn perform_all(&mut self) -> Result<(), Halt> {
@@ -243,7 +254,9 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         let (request, stack) = (&mut self.requests[lane], &mut self.warp.threads[lane].stack);
         match action {
             Action::Load { space, address, bytes } => {
-                return self.load(lane, *space, value(address) as u64, *bytes);
+                let (space, address) = self.block.launch.resolve(*space, value(address) as u64);
+                self.changes.push(Change::Accessed { lane, space, address, bytes: *bytes, stored: None });
+                return self.load(lane, space, address, *bytes);
             }
             Action::Store { space, address, value: data } => {
                 let bytes = self.step.behaviour.terms.width(*data) / 8;
@@ -328,7 +341,13 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         let (space, address) = self.block.launch.resolve(space, address);
         self.check_access(space, address, data.len() as u32)?;
         let value = data.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte));
-        self.changes.push(Change::Stored { lane, space, address, bytes: data.len() as u32, value });
+        self.changes.push(Change::Accessed {
+            lane,
+            space,
+            address,
+            bytes: data.len() as u32,
+            stored: Some(value),
+        });
         for (address, &byte) in (address..).zip(data) {
             match space {
                 Space::Global | Space::Generic => {

@@ -25,8 +25,19 @@ pub struct Observed<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Change {
-    Written { file: FileId, number: u64, lanes: u32 },
-    Stored { lane: usize, space: Space, address: u64, bytes: u32, value: u128 },
+    Written {
+        file: FileId,
+        number: u64,
+        lanes: u32,
+    },
+    /// A load, or a store of this value.
+    Accessed {
+        lane: usize,
+        space: Space,
+        address: u64,
+        bytes: u32,
+        stored: Option<u128>,
+    },
 }
 
 pub fn run(code: &Decoded, launch: &Launch, global: &Global) -> Report {
@@ -48,7 +59,8 @@ pub fn run_observed(
         let block = Block { isa, launch, global, index, shared, host, output: &mut report.output };
         let mut warps: Vec<Warp> =
             (0..launch.warps_per_block()).map(|warp| Warp::new(isa, launch, warp)).collect();
-        report.stop = Runner { code, block, statistics: &mut report.statistics, observer }.block(&mut warps).err();
+        report.stop =
+            Runner { code, block, statistics: &mut report.statistics, observer }.block(&mut warps).err();
         if report.stop.is_some() {
             break;
         }
@@ -119,7 +131,15 @@ impl Runner<'_> {
         let step = Step { behaviour, fields: &instruction.fields, offset: entry.offset, running };
         let Evaluated { active, mut requests, ref changes } = evaluate(&mut self.block, warp, &step)?;
         let (exits, registers) = (mask_of(|lane| requests[lane].exits), &warp.registers);
-        (self.observer)(Observed { index: pc, warp: warp.number, running, active, exits, changes, registers });
+        (self.observer)(Observed {
+            index: pc,
+            warp: warp.number,
+            running,
+            active,
+            exits,
+            changes,
+            registers,
+        });
         self.call_externs(warp, &mut requests)?;
 
         for lane in lanes_of(running) {

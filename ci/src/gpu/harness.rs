@@ -297,7 +297,9 @@ fn only_computes(special: &Behaviour) -> bool {
     };
     let changes = |action: &Action| matches!(action, Action::Write { .. } | Action::Store { .. });
     let is_settable = |action: &Action| match action {
-        Action::Load { space, .. } | Action::Store { space, .. } => matches!(space, Space::Shared | Space::Constant),
+        Action::Load { space, .. } | Action::Store { space, .. } => {
+            matches!(space, Space::Shared | Space::Constant)
+        }
         _ => changes(action) || matches!(action, Action::Inferred(_)) || action.gap().is_some(),
     };
     special.effects.iter().any(|effect| changes(&effect.action))

@@ -125,12 +125,7 @@ impl<'a> Silicon<'a> {
         Ok(all)
     }
 
-    fn run_instruction(
-        &mut self,
-        codec: &Codec,
-        harness: &Harness,
-        vector: &Vector,
-    ) -> Result<Seen, String> {
+    fn run_instruction(&mut self, codec: &Codec, harness: &Harness, vector: &Vector) -> Result<Seen, String> {
         let (isa, text) = (codec.isa(), codec.text(&vector.instruction, 0));
         Ok(match self.launch(&harness.job(vector)?) {
             Ok(results) => {

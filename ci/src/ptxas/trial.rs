@@ -26,10 +26,9 @@ pub fn doubting(ptx: &Isa) -> Codec {
             let mut behaviour = behaviour.clone();
             if behaviour.looseness().next().is_some() {
                 let mut paths = behaviour.paths();
-                let loose = behaviour
-                    .terms
-                    .iter()
-                    .filter(|&term| matches!(behaviour.terms.node(term), Node::Loose(kind, _) if kind.is_doubt()));
+                let loose = behaviour.terms.iter().filter(
+                    |&term| matches!(behaviour.terms.node(term), Node::Loose(kind, _) if kind.is_doubt()),
+                );
                 let when = paths.terms.any(loose.map(|term| paths.matters[term.index()]));
                 behaviour.effects.push(Effect { when, action: Action::Exit });
                 behaviour.terms = paths.terms.finish();

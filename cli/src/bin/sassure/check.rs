@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sassure_checker::{Obligation, Options, Property, Verdict, form_obligations, theorem_obligations};
+use sassure_checker::{Obligation, Property, Verdict, form_obligations, theorem_obligations};
 use sassure_ci::merge;
 use sassure_ci::report::{Position, Shard, junit};
 use sassure_codec::Codec;
 use sassure_lang::{Request, Theorem, decode_text};
 use serde_json::{Map, json};
 
+use crate::effort::Effort;
 use crate::outcome::{Failure, Outcome, Status, bad};
-use crate::{Context, Only, all_cores, files, isas};
+use crate::{Context, Only, files, isas};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -27,7 +27,7 @@ pub struct Check {
     #[arg(long, value_name = "K/N", default_value = "1/1")]
     shard: Shard,
     #[command(flatten)]
-    effort: Effort,
+    reporting: Reporting,
 }
 
 #[derive(clap::Args)]
@@ -39,17 +39,13 @@ pub struct Prove {
     #[arg(long)]
     isa: Option<String>,
     #[command(flatten)]
-    effort: Effort,
+    reporting: Reporting,
 }
 
 #[derive(clap::Args)]
-struct Effort {
-    /// Give up on an obligation after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-    timeout: u32,
-    /// Host threads [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZero<usize>>,
+struct Reporting {
+    #[command(flatten)]
+    effort: Effort,
     /// Also write a JUnit report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -64,7 +60,7 @@ impl Check {
         }
         obligations.retain(|obligation| self.only.has(obligation.subject));
         let suite = context.suite("check", &self.isas, self.only.setting());
-        discharge(context, suite, obligations, self.shard, &self.effort)
+        discharge(context, suite, obligations, self.shard, &self.reporting)
     }
 }
 
@@ -90,7 +86,7 @@ impl Prove {
             };
             obligations.extend(theorem_obligations(codec, codec.isa().theorems.iter().filter(is_new))?);
         }
-        discharge(context, "prove".to_owned(), obligations, Shard::WHOLE, &self.effort)
+        discharge(context, "prove".to_owned(), obligations, Shard::WHOLE, &self.reporting)
     }
 }
 
@@ -99,7 +95,7 @@ fn discharge(
     suite: String,
     all: Vec<Obligation>,
     shard: Shard,
-    effort: &Effort,
+    reporting: &Reporting,
 ) -> Outcome {
     if all.is_empty() {
         return Err(bad("there is nothing to prove"));
@@ -108,16 +104,13 @@ fn discharge(
     let obligations =
         &Vec::from_iter((0..).zip(all).filter(|(index, _)| shard.has(*index)).map(|(_, own)| own));
     let mut results = Vec::new();
-    let options = Options {
-        threads: effort.threads.unwrap_or_else(all_cores),
-        time_limit: Duration::from_secs(effort.timeout.into()),
-    };
+    let (options, scripts) = reporting.effort.options()?;
     let (mut totals, mut tally) = (BTreeMap::<&str, usize>::new(), Tally::default());
     let mut next = obligations.iter().skip(1);
     sassure_checker::discharge(obligations, options, |obligation, verdict, time| -> Result<(), Failure> {
         *totals.entry(verdict.status()).or_default() += 1;
         let line = position.stamp(indices.next().unwrap_or_default(), to_json(obligation, &verdict, time));
-        results.extend(effort.junit.as_ref().and_then(|_| merge::as_case(&line).ok()));
+        results.extend(reporting.junit.as_ref().and_then(|_| merge::as_case(&line).ok()));
         if context.json {
             writeln!(context.out, "{line}")?;
         } else {
@@ -131,7 +124,8 @@ fn discharge(
         }
         Ok(context.out.flush()?)
     })?;
-    if let Some(path) = &effort.junit {
+    scripts.finish()?;
+    if let Some(path) = &reporting.junit {
         files::write(path, junit(&position.suite, &results).map_err(bad)?.as_bytes())?;
     }
     let [proved, refuted, undecided] =

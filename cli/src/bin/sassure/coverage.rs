@@ -63,7 +63,7 @@ impl Coverage {
             let time_limit = std::time::Duration::from_secs(60);
             ledger.measure_proofs(
                 codec,
-                sassure_checker::Options { threads: crate::all_cores(), time_limit },
+                sassure_checker::Options { threads: crate::all_cores(), time_limit, transcript: None },
             )?;
         }
         let status =

@@ -3,9 +3,13 @@
 mod asm;
 #[cfg(feature = "z3")]
 mod check;
+#[cfg(feature = "z3")]
+mod compare;
 mod conform;
 mod coverage;
 mod disasm;
+#[cfg(feature = "z3")]
+mod effort;
 mod explain;
 mod fuzz;
 mod inject;
@@ -51,6 +55,12 @@ enum Command {
     /// Prove the theorems in your own files
     #[cfg(feature = "z3")]
     Prove(check::Prove),
+    /// Prove that two listings, or a kernel in two files, do the same
+    #[cfg(feature = "z3")]
+    Equiv(compare::Equiv),
+    /// Prove that a compiled kernel does what its PTX says
+    #[cfg(feature = "z3")]
+    Validate(compare::Validate),
     /// Disassemble a cubin, a fatbin, an object, an executable, a library, or bare code
     Disasm(disasm::Disasm),
     /// Assemble a listing to a cubin, or to bare code
@@ -120,6 +130,10 @@ fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
         Command::Check(command) => command.run(context),
         #[cfg(feature = "z3")]
         Command::Prove(command) => command.run(context),
+        #[cfg(feature = "z3")]
+        Command::Equiv(command) => command.run(context),
+        #[cfg(feature = "z3")]
+        Command::Validate(command) => command.run(context),
         Command::Disasm(command) => command.run(context),
         Command::Asm(command) => command.run(context),
         Command::Run(command) => command.run(context),

@@ -116,11 +116,7 @@ pub fn run(options: &Conform, context: &mut Context) -> Outcome {
         Err(why) => run.add(index, CaseResult::skip(id, why)),
     };
     for (index, id, vectors) in forms {
-        conclude(
-            index,
-            id,
-            silicon.run_instructions(&codec, &harness, &vectors),
-        )?;
+        conclude(index, id, silicon.run_instructions(&codec, &harness, &vectors))?;
     }
     let numbers = Vec::from_iter(programs.iter().map(|&(_, number)| number));
     for ((index, number), program) in programs.into_iter().zip(target.programs(&numbers)) {

@@ -1,4 +1,4 @@
-//! Data in files: raw bytes, `.npy`, and FlexGripPlus's `.mif` and `.log`.
+//! Data on the command line, or in files: raw bytes, `.npy`, and FlexGripPlus's `.mif` and `.log`.
 
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
@@ -8,6 +8,7 @@ use sassure_program::flexgrip;
 use sassure_program::flexgrip::memory::{Format, GLOBAL_BYTES};
 use sassure_semantics::Argument;
 
+use super::arguments::integer;
 use crate::files;
 use crate::outcome::{Failure, bad};
 
@@ -19,8 +20,47 @@ pub fn read_flexgrip_text(path: &Path) -> Result<String, Diagnostic> {
     decode_text(&files::name(path), &files::read(path, flexgrip::MAX_FILE_BYTES)?)
 }
 
+/// What stands in place of a file's name, before its bytes.
+const INLINE: &str = "hex:";
+
+/// Bytes in hex, where `@N` between commas goes on with zeros up to offset N.
+fn read_inline(text: &str) -> Option<Vec<u8>> {
+    const MOST_BYTES: usize = 1 << 24;
+    text.split(',').map(str::trim).try_fold(Vec::new(), |mut bytes, part| {
+        match part.strip_prefix('@') {
+            Some(offset) => {
+                bytes.resize(integer(offset).filter(|end| (bytes.len()..=MOST_BYTES).contains(end))?, 0)
+            }
+            None => bytes.extend(hex::decode(part).ok()?),
+        }
+        Some(bytes)
+    })
+}
+
+#[cfg(feature = "z3")]
+pub fn inline(bytes: &[u8]) -> String {
+    let (mut parts, mut end) = (Vec::new(), 0);
+    for run in Vec::from_iter(bytes.chunks(16))
+        .chunk_by(|a, b| a.iter().all(|&byte| byte == 0) == b.iter().all(|&byte| byte == 0))
+    {
+        let run = run.concat();
+        end += run.len();
+        parts.push(if run.len() > 4 && run.iter().all(|&byte| byte == 0) {
+            format!("@{end:#x}")
+        } else {
+            hex::encode(run)
+        });
+    }
+    format!("{INLINE}{}", parts.join(","))
+}
+
 /// The extension says the format.
 pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    if let Some(text) = path.to_str().and_then(|name| name.strip_prefix(INLINE)) {
+        let expected =
+            "expected pairs of hex digits, or between commas `@OFFSET` for zeros up to there, at most 16 MiB";
+        return read_inline(text).ok_or_else(|| files::about(path, Diagnostic::new(expected)));
+    }
     if let Some(format) = Format::of(path) {
         return format.read(&files::name(path), &read_flexgrip_text(path)?);
     }

@@ -2,7 +2,7 @@
 
 pub mod arguments;
 mod bench;
-mod data;
+pub mod data;
 mod profile;
 mod progress;
 mod report;
