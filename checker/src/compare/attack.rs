@@ -9,7 +9,7 @@ use sassure_lang::ir::{BinaryOp, Builder, LANES, Node, Term, Terms};
 use super::MOST_TERMS;
 use super::claims::Claim;
 use super::sample::draw;
-use super::world::{LANE_BITS, World};
+use super::world::{LANE_BITS, Unknown, World};
 use crate::decide::{evaluate, is_nonlinear};
 use crate::integer;
 use crate::smt::Floats;
@@ -18,6 +18,7 @@ use crate::verdict::Unproved;
 
 /// Random values for the variables are tried on about this many terms in all.
 const QUICK_WORK: usize = 40_000;
+const MOST_SHARED: usize = 256;
 
 pub struct Prover {
     pub world: World,
@@ -97,7 +98,34 @@ impl Prover {
                 }
             }
         }
+        if self.holds_whatever_lanes_share(claim, fails, context) {
+            return Answer::Holds;
+        }
         self.exactly(fails, context)
+    }
+
+    /// Expands lanes with an unknown for each landmark that both sides hand to other lanes.
+    fn holds_whatever_lanes_share(&mut self, claim: &Claim, fails: Term, context: Term) -> bool {
+        let world = &mut self.world;
+        let [left, right] = [claim.left, claim.right].map(|side| world.cone([side]));
+        let shared = left.into_iter().filter(|term| self.landmarks.contains(term) && right.binary_search(term).is_ok());
+        let is_own = |world: &mut World, term| world.varies(term) && !world.crosses_lanes([term]);
+        if !self.may_expand_lanes || !world.crosses_lanes([fails]) {
+            return false;
+        }
+        let mut known = FxHashMap::default();
+        for term in shared.take(MOST_SHARED) {
+            if is_own(world, term) && world.application(term).is_none() {
+                let width = world.width(term);
+                known.insert(term, world.own(Unknown::Garbage(format!("term {}", term.index())), width));
+            }
+        }
+        let [fails, context] = [fails, context].map(|term| world.substitute(term, &mut known));
+        let deadline = self.solver.deadline;
+        self.solver.deadline -= self.solver.time_left() / 3;
+        let answer = self.exactly(fails, context);
+        self.solver.deadline = deadline;
+        matches!(answer, Answer::Holds)
     }
 
     /// With nothing left out, in the time that remains.
@@ -191,16 +219,21 @@ fn solve(solver: &mut Solver, query: &Query, tries_integers: bool) -> Answer {
             return fails(&model);
         }
     }
-    if tries_integers && is_nonlinear(terms, goal) {
+    let is_hard = is_nonlinear(terms, goal);
+    // Long chains of carries are as hard for bit-blasting as products, but most sums take it no time.
+    let resists = |solver: &mut Solver| solver.with_share(3, |solver| solver.satisfy(terms, goal)).is_err();
+    if if is_hard { tries_integers } else { resists(solver) } {
         let mut found = None;
         let mut try_candidate = |_: &mut Solver, model: &Model| {
             found = (!has_functions && is_met(model)).then(|| model.clone());
             found.as_ref().map_or(Ok(()), |_| Err(Unproved::Undecided(String::new())))
         };
-        match (
-            solver.with_share(2, |solver| integer::rule_out(solver, terms, goal, &mut try_candidate)),
-            found,
-        ) {
+        let proof = solver.with_share(2, |solver| {
+            solver
+                .with_share(3, |solver| integer::rule_out_by_signs(solver, terms, goal))
+                .or_else(|_| integer::rule_out(solver, terms, goal, &mut try_candidate))
+        });
+        match (proof, found) {
             (Ok(()), _) => return Answer::Holds,
             (_, Some(model)) => return fails(&model),
             _ => {}

@@ -106,6 +106,13 @@ impl Step<'_, '_> {
             Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, a, b) => {
                 run.landmarks.extend([a, b])
             }
+            // Compilers load constants with float instructions.
+            Node::Float(op, format, operands, rounding)
+                if let Some(constant) = rewrite::folded(world, op, format, operands, rounding)
+                    && !self.executor.setting.is_source =>
+            {
+                return constant;
+            }
             Node::Float(op, format, operands, rounding) if !op.is_comparison() => {
                 run.landmarks.extend(operands.into_iter().chain([value]));
                 let Some(result) = op.result_format(format).filter(|_| self.executor.setting.is_source)

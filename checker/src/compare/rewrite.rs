@@ -75,6 +75,19 @@ pub fn float(
     }
 }
 
+/// The result, if all operands are constant.
+pub fn folded(
+    world: &mut World,
+    op: FloatOp,
+    format: FloatFormat,
+    operands: [Term; 3],
+    rounding: Term,
+) -> Option<Term> {
+    let [a, b, c, mode] = [operands[0], operands[1], operands[2], rounding].map(|term| world.as_constant(term));
+    let value = sassure_semantics::float::apply(op, format, [a?, b?, c?], Rounding::from_bits(mode?));
+    Some(world.constant(value, op.result_width(format)))
+}
+
 struct Float<'w> {
     world: &'w mut World,
     format: FloatFormat,
@@ -86,15 +99,9 @@ impl Float<'_> {
     fn node(&mut self, op: FloatOp, operands: [Term; 3]) -> Term {
         let operands = std::array::from_fn(|nth| operands[if nth < op.arity() { nth } else { 0 }]);
         let rounding = if op.is_comparison() { self.world.constant(0, 2) } else { self.rounding };
-        let width = op.result_width(self.format);
-        if let [Some(a), Some(b), Some(c), Some(mode)] =
-            [operands[0], operands[1], operands[2], rounding].map(|term| self.world.as_constant(term))
-        {
-            let value =
-                sassure_semantics::float::apply(op, self.format, [a, b, c], Rounding::from_bits(mode));
-            return self.world.constant(value, width);
-        }
-        self.world.add(Node::Float(op, self.format, operands, rounding), width)
+        folded(self.world, op, self.format, operands, rounding).unwrap_or_else(|| {
+            self.world.add(Node::Float(op, self.format, operands, rounding), op.result_width(self.format))
+        })
     }
 
     fn rounds(&self, modes: &[Rounding]) -> bool {

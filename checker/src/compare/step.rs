@@ -128,6 +128,7 @@ impl Step<'_, '_> {
     /// Nothing is known of a lane that is not here.
     fn gather(&mut self, term: Term, value: Term, from: Term) -> Term {
         let (value, from, active) = (self.value(value), self.value(from), self.input(Input::Active));
+        self.executor.run.landmarks.extend([value, from]);
         let (fetched, is_here) =
             (self.executor.world.gather(value, from), self.executor.world.lane_bit(active, from));
         let says_so_itself = self.behaviour.looseness().any(|kind| kind == Looseness::Unspecified);

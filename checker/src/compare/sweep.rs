@@ -115,9 +115,14 @@ impl Sweep<'_> {
         equal.unwrap_or_else(|| {
             self.prover.landmarks.insert(term);
             self.classes.entry(signature).or_default().push(term);
-            // Machine code holds a wide value in several registers.
-            for low in (0..width).step_by(32).filter(|_| width > 32 && width % 32 == 0) {
-                let word = self.prover.world.slice(term, low, 32);
+            // Machine code holds a value in whole registers.
+            let world = &mut self.prover.world;
+            let words = match width {
+                2..=31 => vec![world.resize(term, 32), world.resize_signed(term, 32)],
+                33.. => (0..width / 32).map(|nth| world.slice(term, 32 * nth, 32)).collect(),
+                _ => Vec::new(),
+            };
+            for word in words {
                 if self.prover.world.as_constant(word).is_none() && !self.settled.contains_key(&word) {
                     self.settled.insert(word, word);
                     self.classes

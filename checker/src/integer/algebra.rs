@@ -51,6 +51,12 @@ pub struct Algebra {
     stated: FxHashSet<Fact>,
 }
 
+impl Fact {
+    pub fn atoms(&self) -> impl Iterator<Item = AtomId> {
+        self.given.iter().chain([&self.claim]).flat_map(Polynomial::atoms)
+    }
+}
+
 impl Value {
     pub fn constant(value: impl Into<BigInt>) -> Value {
         let value = value.into();
@@ -98,6 +104,14 @@ impl Algebra {
 
     fn state_range(&mut self, value: &Value) {
         value.margins(&value.range).into_iter().for_each(|margin| self.state(Vec::new(), margin));
+    }
+
+    /// Whether a floor's own definition puts `rest` from 0 up to `divisor`.
+    pub fn is_remainder(&self, rest: &Polynomial, divisor: &BigInt) -> bool {
+        rest.atoms().any(|atom| {
+            matches!(&self.atoms[atom].0, Atom::Floor(dividend, by)
+                if by == divisor && *rest == dividend - &Polynomial::atom(atom).scaled(by))
+        })
     }
 
     pub fn range_of_monomial(&self, monomial: &Monomial) -> Interval {

@@ -5,6 +5,7 @@
 
 mod algebra;
 mod polynomial;
+mod signs;
 #[cfg(test)]
 mod tests;
 mod translate;
@@ -14,9 +15,10 @@ use std::collections::BTreeSet;
 use algebra::{Algebra, Atom, Fact};
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive};
-use polynomial::{Monomial, Polynomial};
+use polynomial::{AtomId, Monomial, Polynomial};
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::{Term, Terms};
+pub use signs::rule_out_by_signs;
 use translate::Translation;
 
 use crate::solver::{Model, Solver};
@@ -63,15 +65,21 @@ pub fn rule_out(
 /// Has z3 prove each of the normaliser's steps from what was known before it.
 fn certify(solver: &mut Solver, algebra: &Algebra) -> Proof {
     let mut seen = rustc_hash::FxHashSet::default();
-    for rewrite in algebra
-        .rewrites
-        .iter()
-        .filter(|rewrite| seen.insert((&rewrite.dividend, &rewrite.divisor, &rewrite.result)))
-    {
-        let mut formula = Formula::new(algebra, rewrite.atoms, rewrite.facts);
-        let is_floor = formula.is_floor(&rewrite.result, &rewrite.dividend, &rewrite.divisor);
-        formula.clauses.push(format!("(not {is_floor})"));
-        if formula.solve(solver)?.is_some() {
+    for rewrite in &algebra.rewrites {
+        let rest = &rewrite.dividend - &rewrite.result.scaled(&rewrite.divisor);
+        if !seen.insert((rest.clone(), &rewrite.divisor)) || algebra.is_remainder(&rest, &rewrite.divisor) {
+            continue;
+        }
+        let mut follows = |atoms: BTreeSet<AtomId>| -> Result<bool, Unproved> {
+            let facts = algebra.facts[..rewrite.facts].iter().filter(|fact| fact.atoms().all(|atom| atoms.contains(&atom)));
+            let mut formula = Formula::new(algebra, atoms.iter().copied(), facts);
+            let is_floor = formula.is_floor(&rewrite.result, &rewrite.dividend, &rewrite.divisor);
+            formula.clauses.push(format!("(not {is_floor})"));
+            Ok(formula.solve(solver)?.is_none())
+        };
+        // Few premises are quick, and mostly enough.
+        let named = BTreeSet::from_iter(rewrite.dividend.atoms().chain(rewrite.result.atoms()));
+        if !follows(named)? && !follows((0..rewrite.atoms).collect())? {
             return Err(Unproved::Undecided("z3 did not certify a rewrite".to_owned()));
         }
     }
@@ -81,9 +89,7 @@ fn certify(solver: &mut Solver, algebra: &Algebra) -> Proof {
 type Values = FxHashMap<Monomial, BigInt>;
 
 fn solve(solver: &mut Solver, algebra: &Algebra, goals: &[Fact]) -> Result<Option<Values>, Unproved> {
-    let mut formula = Formula::new(algebra, algebra.atoms.len(), algebra.facts.len());
-    goals.iter().for_each(|goal| formula.assert(goal));
-    formula.solve(solver)
+    Formula::new(algebra, 0..algebra.atoms.len(), algebra.facts.iter().chain(goals)).solve(solver)
 }
 
 fn inputs(algebra: &Algebra, values: &Values) -> Model {
@@ -102,12 +108,12 @@ struct Formula<'a> {
 }
 
 impl<'a> Formula<'a> {
-    /// The definitions of the first few atoms, and the first few facts.
-    fn new(algebra: &'a Algebra, atoms: usize, facts: usize) -> Self {
+    /// The definitions of these atoms, and these facts.
+    fn new<'f>(algebra: &'a Algebra, atoms: impl Iterator<Item = AtomId>, facts: impl Iterator<Item = &'f Fact>) -> Self {
         let mut formula = Formula { algebra, clauses: Vec::new(), monomials: BTreeSet::new() };
-        for (id, (atom, _)) in algebra.atoms[..atoms].iter().enumerate() {
+        for id in atoms {
             let own = Polynomial::atom(id);
-            let definition = match atom {
+            let definition = match &algebra.atoms[id].0 {
                 Atom::Opaque(_) => continue,
                 Atom::Floor(dividend, divisor) => formula.is_floor(&own, dividend, divisor),
                 Atom::If(test, then, otherwise) => {
@@ -118,7 +124,7 @@ impl<'a> Formula<'a> {
             };
             formula.clauses.push(definition);
         }
-        algebra.facts[..facts].iter().for_each(|fact| formula.assert(fact));
+        facts.for_each(|fact| formula.assert(fact));
         formula
     }
 

@@ -28,6 +28,10 @@ impl Polynomial {
         self.0.iter()
     }
 
+    pub fn atoms(&self) -> impl Iterator<Item = AtomId> {
+        self.0.keys().flatten().copied()
+    }
+
     pub fn constant_term(&self) -> BigInt {
         self.0.get(&Monomial::new()).cloned().unwrap_or_default()
     }
