@@ -1,5 +1,7 @@
 //! Integer values as polynomials over atoms, with floors in a normal form, and the facts known of them.
 
+use std::collections::BTreeSet;
+
 use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{One, Signed, Zero};
@@ -52,8 +54,8 @@ pub struct Algebra {
 }
 
 impl Fact {
-    pub fn atoms(&self) -> impl Iterator<Item = AtomId> {
-        self.given.iter().chain([&self.claim]).flat_map(Polynomial::atoms)
+    pub fn is_about(&self, atoms: &BTreeSet<AtomId>) -> bool {
+        self.given.iter().chain([&self.claim]).flat_map(Polynomial::atoms).all(|atom| atoms.contains(&atom))
     }
 }
 
@@ -104,6 +106,20 @@ impl Algebra {
 
     fn state_range(&mut self, value: &Value) {
         value.margins(&value.range).into_iter().for_each(|margin| self.state(Vec::new(), margin));
+    }
+
+    /// Its atoms, and those that define them.
+    pub fn reached_from(&self, polynomial: &Polynomial) -> BTreeSet<AtomId> {
+        let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(polynomial.atoms()));
+        while let Some(atom) = pending.pop() {
+            match &self.atoms[atom].0 {
+                _ if !reached.insert(atom) => {}
+                Atom::Opaque(_) => {}
+                Atom::Floor(dividend, _) => pending.extend(dividend.atoms()),
+                Atom::If(a, b, c) => pending.extend([a, b, c].into_iter().flat_map(Polynomial::atoms)),
+            }
+        }
+        reached
     }
 
     /// Whether a floor's own definition puts `rest` from 0 up to `divisor`.

@@ -41,6 +41,13 @@ pub fn rule_out(
     certify(solver, &algebra)?;
 
     let goal = Fact { given: Vec::new(), claim: is_set };
+    // Normalising leaves many atoms that the goal no longer has, and they only distract z3.
+    let needed = algebra.reached_from(&goal.claim);
+    let facts = algebra.facts.iter().filter(|fact| fact.is_about(&needed)).chain([&goal]);
+    let formula = Formula::new(&algebra, needed.iter().copied(), facts);
+    if let Ok(None) = solver.with_share(3, |solver| formula.solve(solver)) {
+        return Ok(());
+    }
     for _ in 0..MOST_ROUNDS {
         let Some(values) = solve(solver, &algebra, std::slice::from_ref(&goal))? else { return Ok(()) };
         try_candidate(solver, &inputs(&algebra, &values))?;
@@ -71,7 +78,7 @@ fn certify(solver: &mut Solver, algebra: &Algebra) -> Proof {
             continue;
         }
         let mut follows = |atoms: BTreeSet<AtomId>| -> Result<bool, Unproved> {
-            let facts = algebra.facts[..rewrite.facts].iter().filter(|fact| fact.atoms().all(|atom| atoms.contains(&atom)));
+            let facts = algebra.facts[..rewrite.facts].iter().filter(|fact| fact.is_about(&atoms));
             let mut formula = Formula::new(algebra, atoms.iter().copied(), facts);
             let is_floor = formula.is_floor(&rewrite.result, &rewrite.dividend, &rewrite.divisor);
             formula.clauses.push(format!("(not {is_floor})"));

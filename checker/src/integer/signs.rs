@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::{Builder, Node, Term, Terms};
+use sassure_lang::ir::{BinaryOp, Builder, Node, Term, Terms};
 
 use crate::solver::Solver;
 use crate::verdict::{Proof, Unproved};
@@ -47,6 +47,14 @@ pub fn rule_out_by_signs(solver: &mut Solver, terms: &Terms, bad: Term) -> Proof
 /// The variable and the bit of it that the term extends.
 fn sign_bit(terms: &Terms, term: Term) -> Option<(Term, u32)> {
     let Node::SignExtend(inner) = terms.node(term) else { return None };
-    let (whole, low) = if let Node::Slice(whole, low) = terms.node(inner) { (whole, low) } else { (inner, 0) };
-    matches!(terms.node(whole), Node::Var(_)).then_some((whole, low + terms.width(inner) - 1))
+    let (mut whole, mut bit) = (inner, terms.width(inner) - 1);
+    loop {
+        (whole, bit) = match terms.node(whole) {
+            Node::Var(_) => return Some((whole, bit)),
+            Node::Slice(of, low) => (of, bit + low),
+            Node::Binary(BinaryOp::Concat, _, low) if bit < terms.width(low) => (low, bit),
+            Node::Binary(BinaryOp::Concat, high, low) => (high, bit - terms.width(low)),
+            _ => return None,
+        };
+    }
 }
