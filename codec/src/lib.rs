@@ -17,8 +17,8 @@ use std::sync::Arc;
 pub use failure::ParseError;
 pub use parse::{Parsed, Symbol, Symbols};
 pub use print::{Printed, PrintedPart, normalise};
-use sassure_lang::ir::Behaviour;
-use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
+use sassure_lang::ir::{Behaviour, sign_extend};
+use sassure_lang::{Field, FieldKind, Form, FormId, Isa, Pattern, Rule};
 pub use stream::{CodeWriter, Slot};
 
 /// A form with a value for each of its fields, and its residue: the bits that it ignores.
@@ -115,6 +115,15 @@ impl Codec {
     pub fn illegality(&self, instruction: &Instruction) -> Option<&Rule> {
         let form = self.form(instruction);
         broken(form, &form.legality, instruction)
+    }
+
+    /// The field that holds a branch's target, and the offset that it reaches from `offset`.
+    pub fn target(&self, instruction: &Instruction, offset: u64) -> Option<(usize, u64)> {
+        let form = self.form(instruction);
+        let field = form.target_field()?;
+        let (held, Field { kind, width, .. }) = (instruction.fields[field], &form.fields[field]);
+        let reached = (offset + form.stride()).wrapping_add(sign_extend(held.into(), *width) as u64);
+        Some((field, if *kind == FieldKind::Relative { reached } else { held }))
     }
 
     /// The case of the form's behaviour that applies, or why none does.

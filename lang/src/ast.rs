@@ -49,6 +49,39 @@ pub enum ItemKind {
     Instr { template: Option<Word>, body: Vec<Member> },
     Function { parameters: Vec<Parameter>, result: Option<Expr>, body: Block },
     Theorem(Theorem),
+    Scheduler(Vec<Property>),
+    Class(Class),
+    Latencies(Latencies),
+}
+
+/// A name alone, or with a number or a text.
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub name: Word,
+    pub number: Option<Number>,
+    pub text: Option<Word>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Class {
+    pub properties: Vec<Property>,
+    pub members: Vec<Word>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Latencies {
+    pub hazard: Word,
+    pub files: Vec<Word>,
+    pub properties: Vec<Property>,
+    pub columns: Vec<Vec<Port>>,
+    pub rows: Vec<(Vec<Port>, Vec<Number>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub class: Word,
+    pub operand: Option<Word>,
+    pub register: Option<Number>,
 }
 
 #[derive(Clone, Debug)]

@@ -26,6 +26,7 @@ pub struct Isa {
     pub externs: BTreeMap<String, Behaviour>,
     /// Texts that harnesses need, such as the `nop` and `exit` instructions.
     pub roles: BTreeMap<String, String>,
+    pub timing: crate::timing::Timing,
     pub prose: Vec<String>,
 }
 

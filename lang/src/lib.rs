@@ -11,6 +11,7 @@ mod isa;
 mod load;
 mod parse;
 mod source;
+pub mod timing;
 
 pub use cases::{Case, Cases};
 pub use diagnostic::{Diagnostic, Diagnostics, Place, did_you_mean, nearest};

@@ -246,9 +246,13 @@ impl Items {
                         old.extend_from_slice(new);
                         *template = text.clone().or(template.take());
                     }
+                    (Some(ItemKind::Class(old)), ItemKind::Class(new)) => {
+                        old.properties.extend_from_slice(&new.properties);
+                        old.members.extend_from_slice(&new.members);
+                    }
                     _ => {
                         return Err(Problem::new(item.name.span, format!("`{}` cannot be extended", item.name.value))
-                        .help("`extend` adds to an enum, layout, instr or control; `override` replaces anything"));
+                        .help("`extend` adds to an enum, layout, instr, class or control; `override` replaces anything"));
                     }
                 }
             }

@@ -1,8 +1,19 @@
 //! A kernel's code as a list of instructions, ready to run.
 
 use sassure_codec::{Codec, Instruction};
+use sassure_lang::FieldKind;
 
 use crate::{Code, Statement};
+
+/// How far before a call the compiler may load its return offset.
+pub(crate) const MOST_BEFORE_CALL: usize = 256;
+
+/// The instruction's whole-word immediate, if that is `value`.
+pub(crate) fn field_holding(codec: &Codec, instruction: &Instruction, value: u64) -> Option<usize> {
+    codec.form(instruction).fields.iter().zip(&instruction.fields).position(|(field, &held)| {
+        held == value && field.width == 32 && matches!(field.kind, FieldKind::Unsigned | FieldKind::Signed)
+    })
+}
 
 #[derive(Clone)]
 pub struct Decoded<'c> {
@@ -65,6 +76,14 @@ impl<'c> Decoded<'c> {
         let offset = self.codec.instruction_offset(Some(target).filter(|&target| target <= self.end)?);
         let found = self.entries.binary_search_by_key(&offset, |entry| entry.offset).ok();
         found.or((offset == self.end).then_some(self.entries.len()))
+    }
+
+    /// The instruction that loads a call's return offset as a number, and the field that holds it.
+    pub fn return_loader(&self, call: usize) -> Option<(usize, usize)> {
+        let next = self.entries.get(call + 1).map_or(self.end, |entry| entry.offset);
+        (call.saturating_sub(MOST_BEFORE_CALL)..call).rev().find_map(|index| {
+            Some((index, field_holding(self.codec, self.entries[index].instruction.as_ref().ok()?, next)?))
+        })
     }
 
     /// The instruction at this index as text, for messages.

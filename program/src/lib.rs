@@ -57,6 +57,9 @@ pub struct SourceLine {
 /// The contents of constant banks, by number.
 pub type Banks = BTreeMap<u32, Vec<u8>>;
 
+/// By the offset of an indirect branch, where it may go.
+pub type JumpTables = BTreeMap<u64, Vec<u64>>;
+
 /// A `__constant__` variable.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
@@ -91,6 +94,7 @@ pub struct Kernel {
     pub constants: Banks,
     /// In order of offset, if the file has them.
     pub lines: Vec<SourceLine>,
+    pub jump_tables: JumpTables,
     /// Why the kernel cannot be run as it was loaded, if it cannot.
     pub obstacle: Option<String>,
 }

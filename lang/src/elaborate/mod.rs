@@ -19,6 +19,7 @@ mod shape;
 mod statements;
 mod syntax;
 mod theorem;
+mod timing;
 mod value;
 
 use std::collections::BTreeMap;
@@ -52,7 +53,8 @@ pub fn elaborate(definition: &Definition, sources: &Sources) -> Result<Isa, Vec<
         problems.extend(outcome.err());
     }
     if problems.is_empty() {
-        Ok(Isa { instrs, forms, theorems, launch, externs, ..globals.finish() })
+        let timing = timing::timing(&globals, &definition.items, &forms).map_err(|problem| vec![problem])?;
+        Ok(Isa { instrs, forms, theorems, launch, externs, timing, ..globals.finish() })
     } else {
         Err(problems)
     }

@@ -1,7 +1,7 @@
 //! Items and their members.
 
 use super::expr::{arguments, block, expr};
-use super::{Parsed, Rule, Tree};
+use super::{Parsed, Rule, Tree, timing};
 use crate::ast::*;
 use crate::source::Span;
 use crate::{Direction, Role};
@@ -15,7 +15,7 @@ pub(super) fn item(mut outer: Tree) -> Parsed<Item> {
     let mut tree = outer.next();
     let keyword = tree.text.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     let mut name = match tree.rule {
-        Rule::remove | Rule::word | Rule::bundle | Rule::control | Rule::launch => Word {
+        Rule::remove | Rule::word | Rule::bundle | Rule::control | Rule::launch | Rule::scheduler => Word {
             value: keyword.to_owned(),
             span: Span { end: tree.span.start + keyword.len(), ..tree.span },
         },
@@ -81,6 +81,15 @@ pub(super) fn item(mut outer: Tree) -> Parsed<Item> {
             code: tree.next().each(Rule::code_line, |line| Ok(line.span))?,
             ensures: tree.each(Rule::ensures, |mut clause| expr(clause.next()))?,
         }),
+        Rule::scheduler => ItemKind::Scheduler(timing::properties(&mut tree)?),
+        Rule::class => {
+            name.value = format!("class {}", name.value);
+            ItemKind::Class(timing::class(tree)?)
+        }
+        Rule::latencies => {
+            name.value = format!("latencies {}", name.value);
+            ItemKind::Latencies(timing::latencies(tree)?)
+        }
         other => unreachable!("{other:?} is not an item"),
     };
     Ok(Item { mode, name, kind, span: outer.span })

@@ -3,6 +3,7 @@
 mod expr;
 mod item;
 pub mod template;
+mod timing;
 
 use std::collections::VecDeque;
 
@@ -168,6 +169,8 @@ fn describe(rule: Rule) -> Option<&'static str> {
         Rule::arrow => "`=>`",
         Rule::parameters => "`(`",
         Rule::name | Rule::variant_name | Rule::mnemonic | Rule::parameter | Rule::variant => "a name",
+        Rule::property | Rule::selector | Rule::port => "a name",
+        Rule::hazard => "`read after write`, `write after write` or `write after read`",
         Rule::number => "a number",
         Rule::string => "a text in quotes",
         Rule::expr | Rule::unary => "an expression",

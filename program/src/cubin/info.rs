@@ -36,6 +36,18 @@ impl Record {
         self.payload = words.into_iter().flat_map(u32::to_le_bytes).collect();
     }
 
+    /// For each indirect branch: its offset, its flags and its targets.
+    pub fn indirect_branches(&self) -> Result<Vec<(u32, u32, Vec<u32>)>, String> {
+        let (words, mut branches) = (self.words(), Vec::new());
+        let mut rest = &words[..];
+        while let [branch, flags, count, after @ ..] = rest {
+            let targets;
+            (targets, rest) = after.split_at_checked(*count as usize).ok_or_else(cut_short)?;
+            branches.push((*branch, *flags, targets.to_vec()));
+        }
+        Ok(branches)
+    }
+
     /// If it is a list whose entries each start with an instruction's offset, the words in an entry.
     pub fn words_per_instruction(&self) -> Option<usize> {
         match self.attribute() {

@@ -17,7 +17,7 @@ use object::read::elf::{SectionHeader, Sym};
 pub use offsets::{Landmarks, landmarks};
 pub use rebuild::{hollow, rebuild};
 
-use crate::{BANK_BYTES, BANKS, Code, Extent, Kernel, Module, Variable};
+use crate::{BANK_BYTES, BANKS, Code, Extent, JumpTables, Kernel, Module, Variable};
 
 /// Every function as a kernel, with its bytes as they are stored. To run one, see [`link`].
 pub fn read(bytes: &[u8]) -> Result<Module, String> {
@@ -39,6 +39,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, String> {
         let owned_by = |prefix: &str| by_name.get(section.name.strip_prefix(prefix)?).copied();
         if let Some(kernel) = owned_by(".nv.info.") {
             module.kernels[kernel].parameters = parameters(&section.data)?;
+            module.kernels[kernel].jump_tables = jump_tables(&section.data)?;
         } else if let Some(kernel) = owned_by(".nv.shared.") {
             module.kernels[kernel].shared_bytes = section.header.sh_size(Le);
         } else if let Some((bank, owner)) = bank_of(section.name)? {
@@ -128,6 +129,16 @@ fn bank_of(section: &str) -> Result<Option<(u32, Option<&str>)>, String> {
         Ok(bank) if bank >= BANKS => Err(damaged(format!("{section} names no constant bank"))),
         parsed => Ok(parsed.ok().map(|bank| (bank, owner))),
     }
+}
+
+fn jump_tables(info: &[u8]) -> Result<JumpTables, String> {
+    let mut tables = JumpTables::new();
+    for record in info::read(info)?.iter().filter(|record| record.attribute() == info::INDIRECT_BRANCH_TARGETS) {
+        for (branch, _, targets) in record.indirect_branches()? {
+            tables.insert(branch.into(), targets.into_iter().map(u64::from).collect());
+        }
+    }
+    Ok(tables)
 }
 
 fn parameters(info: &[u8]) -> Result<Vec<Extent>, String> {

@@ -120,18 +120,15 @@ fn move_record(
             }
         }
     } else if record.attribute() == info::INDIRECT_BRANCH_TARGETS {
-        let mut rest = &words[..];
-        while let [branch, flags, count, after @ ..] = rest {
-            let old;
-            (old, rest) = after.split_at_checked(*count as usize).ok_or_else(info::cut_short)?;
-            let Some(offset) = mover.instruction(code, (*branch).into()) else { continue };
-            let has_table = mover.indirect_branch(code, (*branch).into(), offset);
+        for (branch, flags, old) in record.indirect_branches()? {
+            let Some(offset) = mover.instruction(code, branch.into()) else { continue };
+            let has_table = mover.indirect_branch(code, branch.into(), offset);
             let new: Vec<u32> = old
                 .iter()
                 .map(|&target| Ok(mover.place(code, target.into())? as u32))
                 .collect::<Result<_, String>>()?;
-            moved.extend([offset as u32, *flags, *count].iter().chain(&new));
-            jumps.extend(has_table.then(|| (old.to_vec(), new)));
+            moved.extend([offset as u32, flags, old.len() as u32].iter().chain(&new));
+            jumps.extend(has_table.then(|| (old, new)));
         }
     } else {
         if record.attribute() == info::ANNOTATIONS {

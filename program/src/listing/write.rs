@@ -9,19 +9,17 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Instruction, Slot};
-use sassure_lang::ir::sign_extend;
-use sassure_lang::{Field, FieldKind, InstrId};
+use sassure_lang::InstrId;
 
 use super::{VERSION, instruction_label, place_label};
 use crate::cubin::Landmarks;
+use crate::decoded::{MOST_BEFORE_CALL, field_holding};
 use crate::{Banks, Code, Kernel, Module};
 
 const BYTES_PER_LINE: usize = 32;
 const PACKED_BYTES_PER_LINE: usize = 768;
 const TEXT_COLUMNS: usize = 52;
 const COMMENT_COLUMN: usize = 96;
-/// How far before a call the compiler may load its return offset.
-const MOST_BEFORE_CALL: usize = 256;
 /// Instructions that are printed together on all cores, and by one core.
 const BATCH: usize = 1 << 16;
 const SLOTS_PER_TASK: usize = 4096;
@@ -260,11 +258,7 @@ impl<'a> Writer<'a> {
         for slot in codec.slots(code).flatten() {
             if let Some(branch) = codec.may_branch(slot.word).then(|| codec.decode(slot.word)).flatten() {
                 let (form, next) = (codec.form(&branch), slot.offset + codec.form(&branch).stride());
-                let target = form.target_field().map(|field| {
-                    let (held, Field { kind, width, .. }) = (branch.fields[field], &form.fields[field]);
-                    let distance = sign_extend(held.into(), *width) as u64;
-                    (field, if *kind == FieldKind::Relative { next.wrapping_add(distance) } else { held })
-                });
+                let target = codec.target(&branch, slot.offset);
                 operands.extend(
                     target
                         .filter(|&(_, target)| target != 0 && is_start(target))
@@ -272,7 +266,7 @@ impl<'a> Writer<'a> {
                 );
                 if Some(form.instr) == self.call {
                     operands.extend(recent.iter().rev().find_map(|earlier| {
-                        Some((earlier.offset, (self.field_holding(*earlier, next)?, next)))
+                        Some((earlier.offset, (field_holding(codec, &codec.decode(earlier.word)?, next)?, next)))
                     }));
                 }
             }
@@ -285,17 +279,6 @@ impl<'a> Writer<'a> {
         landmarks.places.retain(|&place| is_start(place));
         landmarks.instructions.extend(landmarks.places.iter().filter(|&&place| self.follows_control(place)));
         Labelled { landmarks, operands }
-    }
-
-    /// The instruction's whole-word immediate, if that is `value`.
-    fn field_holding(&self, slot: Slot, value: u64) -> Option<usize> {
-        let instruction = self.codec.decode(slot.word)?;
-        let mut fields = self.codec.form(&instruction).fields.iter().zip(&instruction.fields);
-        fields.position(|(field, &held)| {
-            held == value
-                && field.width == 32
-                && matches!(field.kind, FieldKind::Unsigned | FieldKind::Signed)
-        })
     }
 }
 

@@ -1,0 +1,116 @@
+//! Variable latencies, which only waits on scoreboards cover.
+
+use sassure_lang::Role;
+use sassure_lang::timing::Hazard;
+
+use super::{Problem, collision, merge};
+use crate::usage::Guard;
+use crate::{Op, Register, Routine};
+
+const MOST_COUNTED: u8 = 64;
+
+#[derive(Clone, Default)]
+pub struct Scoreboards {
+    pub pending: Vec<Pending>,
+}
+
+/// A register that an instruction has yet to read or to write.
+#[derive(Clone)]
+pub struct Pending {
+    pub register: Register,
+    pub is_write: bool,
+    pub cause: usize,
+    /// The number of the queue in which it is served in order.
+    queue: Option<usize>,
+    guard: Option<Guard>,
+    /// By scoreboard, how many of its holders finish no sooner than this. With none, a wait on it does not help.
+    pub holders: [u8; 7],
+}
+
+impl Pending {
+    fn covers(&self, other: &Pending) -> bool {
+        (self.register, self.is_write, self.queue) == (other.register, other.is_write, other.queue)
+            && (self.guard.is_none() || self.guard == other.guard)
+            && self.holders.iter().zip(other.holders).all(|(&own, its)| own <= its)
+    }
+
+    pub fn scoreboards(&self) -> u8 {
+        self.holders.iter().rev().fold(0, |all, &count| all << 1 | u8::from(count != 0))
+    }
+
+    /// What `op` would have to wait for.
+    pub fn collision(&self, routine: &Routine, op: &Op) -> Option<Hazard> {
+        let hazard = collision(op, self.register, self.is_write)?;
+        let is_queued = hazard != Hazard::ReadAfterWrite && self.queue.is_some() && self.queue == routine.machine.queue(op, self.is_write);
+        (!is_queued && !op.usage.excludes(self.guard)).then_some(hazard)
+    }
+
+    fn note_holders(&mut self, op: &Op) {
+        for scoreboard in [op.control.write, op.control.read.filter(|_| !self.is_write)].into_iter().flatten() {
+            let count = &mut self.holders[usize::from(scoreboard)];
+            *count = (*count + 1).min(MOST_COUNTED);
+        }
+    }
+}
+
+impl Scoreboards {
+    pub fn join(&mut self, other: &Scoreboards) -> bool {
+        merge(&mut self.pending, &other.pending, Pending::covers)
+    }
+
+    /// Drops what the instruction's own waits see finished.
+    pub fn await_for(&mut self, routine: &Routine, index: usize, op: &Op) {
+        let (mut wait, mut counted) = (op.control.wait, None);
+        if let Some(instruction) = routine.instruction(index).filter(|_| op.is(|class| class.counts) && op.usage.guard.is_none()) {
+            let form = routine.machine.codec.form(instruction);
+            let fields = || form.fields.iter().zip(&instruction.fields).filter(|(field, _)| field.role != Role::Control);
+            let number = |name: &str| fields().find(|(field, _)| field.name == name && op.usage.reads.is_empty()).map(|(_, &value)| value);
+            let free = fields().filter_map(|(field, &value)| Some((field.name.strip_prefix("free.sb")?.parse::<u8>().ok()?, value)));
+            wait = free.fold(wait, |all, (scoreboard, value)| all | (value as u8).unbounded_shl(scoreboard.into()));
+            counted = number("scoreboard").zip(number("count"));
+        }
+        if wait != 0 || counted.is_some() {
+            self.pending.retain(|pending| {
+                let is_counted_out = |(scoreboard, left): (u64, u64)| pending.holders.get(scoreboard as usize).is_some_and(|&count| u64::from(count) > left);
+                pending.scoreboards() & wait == 0 && !counted.is_some_and(is_counted_out)
+            });
+        }
+    }
+
+    pub fn collide(&mut self, routine: &Routine, op: &Op, report: &mut impl FnMut(usize, Problem)) {
+        let mut causes = Vec::new();
+        for pending in &self.pending {
+            if let Some(hazard) = pending.collision(routine, op) {
+                report(pending.cause, Problem::Wait { register: pending.register, hazard, scoreboards: pending.scoreboards() });
+                causes.push((pending.cause, pending.is_write));
+            }
+        }
+        if !causes.is_empty() {
+            self.pending.retain(|pending| !causes.contains(&(pending.cause, pending.is_write)) && !causes.contains(&(pending.cause, true)));
+        }
+    }
+
+    pub fn issue(&mut self, routine: &Routine, cause: usize, op: &Op) {
+        let (machine, usage) = (routine.machine, &op.usage);
+        if op.is_variable() {
+            let queues = [false, true].map(|is_write| machine.queue(op, is_write));
+            for pending in self.pending.iter_mut().filter(|pending| pending.queue.is_some() && pending.queue == queues[usize::from(pending.is_write)]) {
+                pending.note_holders(op);
+            }
+            // Predicates are read as an instruction is issued.
+            let reads = usage.reads.iter().filter(|read| !machine.file(read.register).holds_predicates());
+            let uses = reads.map(|read| (read.register, false)).chain(usage.writes.iter().map(|write| (write.register, true)));
+            for (register, is_write) in uses.filter(|(register, _)| machine.is_timed(*register)) {
+                let mut pending = Pending { register, is_write, cause, queue: queues[usize::from(is_write)], guard: usage.guard, holders: [0; 7] };
+                pending.note_holders(op);
+                self.pending.retain(|earlier| !pending.covers(earlier));
+                merge(&mut self.pending, &[pending], Pending::covers);
+            }
+        }
+        if usage.writes.iter().any(|write| machine.file(write.register).holds_predicates()) {
+            for pending in &mut self.pending {
+                pending.guard = pending.guard.filter(|(predicate, _)| !usage.is_written(*predicate));
+            }
+        }
+    }
+}
