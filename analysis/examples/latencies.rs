@@ -33,8 +33,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for path in cubins {
         let module = cubin::read(&std::fs::read(path)?)?;
         if codec.is_none() {
-            let request = Request { paths: vec![spec.into()], only: Some(module.isa.clone()), ..Request::default() };
-            codec = compile(&request).map_err(|errors| errors.to_string())?.pop().map(|isa| Codec::new(Arc::new(isa)));
+            let request =
+                Request { paths: vec![spec.into()], only: Some(module.isa.clone()), ..Request::default() };
+            codec = compile(&request)
+                .map_err(|errors| errors.to_string())?
+                .pop()
+                .map(|isa| Codec::new(Arc::new(isa)));
         }
         let codec = codec.as_ref().ok_or("the spec lacks this ISA")?;
         let machine = Machine::new(codec, &module.isa);
@@ -63,15 +67,26 @@ fn follow(routine: &Routine, first: usize, pairs: &mut Pairs) {
             return;
         }
         for hazard in Hazard::ALL.into_iter().filter(|_| !later.usage.excludes(earlier.usage.guard)) {
-            let from = if hazard == Hazard::WriteAfterRead { &earlier.usage.reads[..] } else { &earlier.usage.writes };
-            let to = if hazard == Hazard::ReadAfterWrite { &later.usage.reads[..] } else { &later.usage.writes };
+            let from = if hazard == Hazard::WriteAfterRead {
+                &earlier.usage.reads[..]
+            } else {
+                &earlier.usage.writes
+            };
+            let to =
+                if hazard == Hazard::ReadAfterWrite { &later.usage.reads[..] } else { &later.usage.writes };
             for a in from.iter().filter(|access| !gone.contains(&access.register)) {
                 for b in to.iter().filter(|access| access.register == a.register) {
                     let file = routine.machine.file(a.register).name.clone();
                     let key = (hazard, file, port(routine, first, a), port(routine, second, b));
-                    let seen = pairs.entry(key).or_insert(Seen { cycles: u32::MAX, at_least: 0, in_all: 0, example: String::new() });
+                    let seen = pairs.entry(key).or_insert(Seen {
+                        cycles: u32::MAX,
+                        at_least: 0,
+                        in_all: 0,
+                        example: String::new(),
+                    });
                     if cycles < seen.cycles {
-                        let example = format!("{} -> {}", routine.code.text(first), routine.code.text(second));
+                        let example =
+                            format!("{} -> {}", routine.code.text(first), routine.code.text(second));
                         *seen = Seen { cycles, at_least: 0, example, ..*seen };
                     }
                     seen.at_least += u64::from(cycles == seen.cycles);
@@ -89,5 +104,9 @@ fn port(routine: &Routine, index: usize, access: &Access) -> String {
     let Ok(instruction) = &routine.code.entries[index].instruction else { return class.to_owned() };
     let (form, field) = (codec.form(instruction), access.field.map(usize::from));
     let nth = field.map_or(0, |field| u64::from(access.register.number) - instruction.fields[field]);
-    format!("{class} {} {} {nth}", codec.isa()[form.instr].name, field.map_or("-", |field| &form.fields[field].name))
+    format!(
+        "{class} {} {} {nth}",
+        codec.isa()[form.instr].name,
+        field.map_or("-", |field| &form.fields[field].name)
+    )
 }

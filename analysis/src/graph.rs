@@ -105,7 +105,11 @@ impl Graph {
     }
 
     /// Runs `step` along every path, until the states at the heads no longer grow.
-    pub fn forward<S: Clone + Default>(&self, join: impl Fn(&mut S, &S) -> bool, mut step: impl FnMut(&mut S, &GraphNode)) {
+    pub fn forward<S: Clone + Default>(
+        &self,
+        join: impl Fn(&mut S, &S) -> bool,
+        mut step: impl FnMut(&mut S, &GraphNode),
+    ) {
         let mut states = FxHashMap::from_iter(self.roots.iter().map(|&root| (root, S::default())));
         let mut pending = BTreeSet::from_iter(self.roots.iter().map(|&root| (self.nodes[root].index, root)));
         let mut reached = (0, 0);
@@ -128,6 +132,18 @@ impl Graph {
                 }
             }
         }
+    }
+
+    /// By instruction, whether control may come to it from any but the one before.
+    pub fn entered(&self) -> Vec<bool> {
+        let mut all = vec![false; self.escapes.len()];
+        for node in &self.nodes {
+            node.successors
+                .iter()
+                .map(|&next| self.nodes[next].index)
+                .for_each(|next| all[next] |= next != node.index + 1);
+        }
+        all
     }
 
     /// By instruction, those that may run next.
@@ -203,7 +219,8 @@ impl Search<'_> {
                 _ if self.terms.as_constant(when) == Some(0) => continue,
                 Action::Push { kind, value } => {
                     // A loop may push each time round, and leave all but one entry to a later pop of another kind.
-                    stack.truncate(stack.iter().position(|frame| frame.origin == index).unwrap_or(MOST_DEPTH));
+                    stack
+                        .truncate(stack.iter().position(|frame| frame.origin == index).unwrap_or(MOST_DEPTH));
                     stack.push(Frame { kind, value, origin: index });
                     continue;
                 }
@@ -213,7 +230,9 @@ impl Search<'_> {
                 }
                 Action::Jump(target) => match self.terms.as_constant(target) {
                     Some(target) => ways.extend(self.direct(index, target as u64, &before, &stack)),
-                    None if self.terms.as_constant(effect.when).is_some() => ways.extend(self.computed(node, number, &stack)),
+                    None if self.terms.as_constant(effect.when).is_some() => {
+                        ways.extend(self.computed(node, number, &stack))
+                    }
                     // Such as the lanes of a collective section, which go on in one another's code.
                     None => {}
                 },
@@ -231,7 +250,10 @@ impl Search<'_> {
         let (code, calls) = (self.code, self.ops[index].is(|class| class.calls));
         let form = code.codec.form(code.entries[index].instruction.as_ref().ok()?);
         // A relocation fills in any other.
-        let is_here = !calls || form.target_field().is_some_and(|field| matches!(form.fields[field].kind, FieldKind::Relative | FieldKind::Absolute));
+        let is_here = !calls
+            || form.target_field().is_some_and(|field| {
+                matches!(form.fields[field].kind, FieldKind::Relative | FieldKind::Absolute)
+            });
         let is_recursive = before.len() >= MOST_DEPTH || before.iter().any(|frame| frame.origin == index);
         match code.index_of(target).filter(|_| is_here && !(calls && (is_recursive || self.is_full()))) {
             // With no return address, a call is only a long jump.
@@ -256,13 +278,18 @@ impl Search<'_> {
             return vec![(stack[place].origin + 1, stack[..place].to_vec())];
         }
         if let Some(targets) = self.tables.get(&self.code.entries[index].offset) {
-            return targets.iter().filter_map(|&target| Some((self.code.index_of(target)?, stack.clone()))).collect();
+            return targets
+                .iter()
+                .filter_map(|&target| Some((self.code.index_of(target)?, stack.clone())))
+                .collect();
         }
         self.graph.escapes[index] = true;
         match stack.split_last() {
             _ if op.is(|class| class.returns) => Vec::new(),
             _ if op.is(|class| class.calls) => vec![(index + 1, stack.clone())],
-            Some((frame, rest)) if self.ops[frame.origin].is(|class| class.calls) && !self.jumps(frame.origin) => {
+            Some((frame, rest))
+                if self.ops[frame.origin].is(|class| class.calls) && !self.jumps(frame.origin) =>
+            {
                 vec![(index + 1, rest.to_vec())]
             }
             _ => {
@@ -273,7 +300,8 @@ impl Search<'_> {
     }
 
     fn jumps(&self, index: usize) -> bool {
-        let effects = self.behaviours.get(&index).into_iter().flatten().flat_map(|behaviour| &behaviour.effects);
+        let effects =
+            self.behaviours.get(&index).into_iter().flatten().flat_map(|behaviour| &behaviour.effects);
         effects.into_iter().any(|effect| matches!(effect.action, Action::Jump(_)))
     }
 }

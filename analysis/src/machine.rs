@@ -46,13 +46,31 @@ impl<'c> Machine<'c> {
     /// `target` is the ISA's name or a sibling's, whose timing may differ.
     pub fn new(codec: &'c Codec, target: &str) -> Self {
         let (isa, mut selectors) = (codec.isa(), FxHashMap::<_, Vec<_>>::default());
-        let applies = |names: &String| names.split_whitespace().any(|name| sassure_lang::is_name_for(target, name));
-        for (index, class) in isa.timing.classes.iter().enumerate().filter(|(_, class)| class.only.as_ref().is_none_or(applies)) {
-            class.members.iter().for_each(|member| selectors.entry(&*member.stem).or_default().push((member, index)));
+        let applies =
+            |names: &String| names.split_whitespace().any(|name| sassure_lang::is_name_for(target, name));
+        for (index, class) in
+            isa.timing.classes.iter().enumerate().filter(|(_, class)| class.only.as_ref().is_none_or(applies))
+        {
+            class
+                .members
+                .iter()
+                .for_each(|member| selectors.entry(&*member.stem).or_default().push((member, index)));
         }
-        let table = |file, hazard| isa.timing.tables.iter().find(|table| table.hazard == hazard && table.files.contains(&FileId(file)));
+        let table = |file, hazard| {
+            isa.timing
+                .tables
+                .iter()
+                .find(|table| table.hazard == hazard && table.files.contains(&FileId(file)))
+        };
         let classes = &isa.timing.classes;
-        let queue = |name: &Option<String>| name.as_ref().and_then(|_| classes.iter().flat_map(|class| [&class.reads_in, &class.writes_in]).position(|other| other == name));
+        let queue = |name: &Option<String>| {
+            name.as_ref().and_then(|_| {
+                classes
+                    .iter()
+                    .flat_map(|class| [&class.reads_in, &class.writes_in])
+                    .position(|other| other == name)
+            })
+        };
         Machine {
             queues: classes.iter().map(|class| [queue(&class.reads_in), queue(&class.writes_in)]).collect(),
             codec,
@@ -82,13 +100,18 @@ impl<'c> Machine<'c> {
         changed
     }
 
+    pub(crate) fn longest_stall(&self, instruction: &Instruction) -> u8 {
+        self.fields[instruction.form.0].longest_stall(self.codec.form(instruction))
+    }
+
     /// From an instruction to the next.
     pub fn cycles(&self, control: Control) -> u32 {
         if control.stall == 0 && !control.stays { self.scheduler.drain } else { control.stall.into() }
     }
 
     pub fn usage(&self, instruction: &Instruction) -> Rc<Usage> {
-        let (bare, mut remembered) = (self.with_control(instruction, Control::default()), self.remembered.borrow_mut());
+        let (bare, mut remembered) =
+            (self.with_control(instruction, Control::default()), self.remembered.borrow_mut());
         if remembered.len() > MOST_REMEMBERED {
             remembered.clear();
         }
@@ -108,10 +131,14 @@ impl<'c> Machine<'c> {
     pub(crate) fn classify(&self, instruction: &Instruction) -> Option<usize> {
         let (text, form) = (self.codec.text(instruction, 0), &self.codec.form(instruction).name);
         let mnemonic = text.split(' ').find(|word| !word.starts_with('@'))?;
-        let has_all = |wanted: &[String], text: &str, mark: char| wanted.iter().all(|part| text.split(mark).skip(1).any(|own| own == part));
+        let has_all = |wanted: &[String], text: &str, mark: char| {
+            wanted.iter().all(|part| text.split(mark).skip(1).any(|own| own == part))
+        };
         let selectors = self.selectors.get(mnemonic.split('.').next()?)?.iter();
         selectors
-            .filter(|(selector, _)| has_all(&selector.modifiers, mnemonic, '.') && has_all(&selector.choices, form, '/'))
+            .filter(|(selector, _)| {
+                has_all(&selector.modifiers, mnemonic, '.') && has_all(&selector.choices, form, '/')
+            })
             .max_by_key(|(selector, _)| selector.modifiers.len() + selector.choices.len())
             .map(|&(_, class)| class)
     }
@@ -121,28 +148,46 @@ impl<'c> Machine<'c> {
         self.tables[usize::from(register.file)].iter().any(Option::is_some)
     }
 
-    pub(crate) fn access(&self, class: Option<usize>, register: Register, operand: Option<(usize, &str)>, nth: u32) -> Access {
+    pub(crate) fn access(
+        &self,
+        class: Option<usize>,
+        register: Register,
+        operand: Option<(usize, &str)>,
+        nth: u32,
+    ) -> Access {
         let fit = |port: &Port| {
             let fits = port.class.is_none_or(|own| Some(own) == class)
                 && port.operand.as_deref().is_none_or(|own| operand.is_some_and(|(_, name)| name == own))
                 && port.register.is_none_or(|own| own == nth);
             fits.then_some((port.operand.is_some(), port.class.is_some(), port.register.is_some()))
         };
-        let best = |lines: &[Vec<Port>]| {
-            let fitting = lines.iter().enumerate().filter_map(|(line, ports)| Some((ports.iter().filter_map(fit).max()?, line as u8)));
-            fitting.max().map(|(_, line)| line)
+        let best = |lines: &[Vec<Port>], needs_class: bool| {
+            let fits = |ports: &[Port]| {
+                ports.iter().filter(|port| !needs_class || port.class.is_some()).filter_map(fit).max()
+            };
+            lines
+                .iter()
+                .enumerate()
+                .filter_map(|(line, ports)| Some((fits(ports)?, line as u8)))
+                .max()
+                .map(|(_, line)| line)
         };
+        // A result that a scoreboard covers has a fixed latency too only where a row names its class.
+        let is_variable =
+            class.is_some_and(|class| self.codec.isa().timing.classes[class].variable.is_some());
         let tables = self.tables[usize::from(register.file)];
         Access {
             register,
             field: operand.map(|(field, _)| field as u16),
-            rows: tables.map(|table| best(&table?.rows)),
-            columns: tables.map(|table| best(&table?.columns)),
+            rows: tables
+                .map(|table| best(&table?.rows, is_variable && table?.hazard != Hazard::WriteAfterRead)),
+            columns: tables.map(|table| best(&table?.columns, false)),
         }
     }
 
     /// The cycles from a row to each column.
     pub(crate) fn latencies(&self, register: Register, hazard: Hazard, row: u8) -> &'c [u8] {
-        self.tables[usize::from(register.file)][hazard as usize].map_or(&[], |table| &table.cycles[usize::from(row)])
+        self.tables[usize::from(register.file)][hazard as usize]
+            .map_or(&[], |table| &table.cycles[usize::from(row)])
     }
 }

@@ -38,7 +38,8 @@ pub struct Routine<'a> {
 
 impl<'a> Routine<'a> {
     pub fn new(machine: &'a Machine<'a>, code: &'a Decoded<'a>, tables: &JumpTables) -> Self {
-        let ops = Vec::from_iter(code.entries.iter().map(|entry| machine.op(entry.instruction.as_ref().ok())));
+        let ops =
+            Vec::from_iter(code.entries.iter().map(|entry| machine.op(entry.instruction.as_ref().ok())));
         Routine { machine, code, graph: Graph::new(code, &ops, tables), ops }
     }
 

@@ -42,21 +42,32 @@ pub struct Usage {
 impl Usage {
     pub(crate) fn new(machine: &Machine, instruction: &Instruction) -> Usage {
         let (isa, form) = (machine.codec.isa(), machine.codec.form(instruction));
-        let mut usage = Usage { class: machine.classify(instruction), has_side_effects: true, ..Usage::default() };
+        let mut usage =
+            Usage { class: machine.classify(instruction), has_side_effects: true, ..Usage::default() };
         let values = form.terms.evaluate_with(&instruction.fields);
         for used in &form.registers {
             let (field, first) = (&form.fields[used.field], instruction.fields[used.field]);
             let FieldKind::Register(file) = field.kind else { continue };
             let wired = isa[file].wired_value(first);
             if field.name == GUARD {
-                let wanted = form.field_named(&format!("{GUARD}.not")).is_none_or(|not| instruction.fields[not] == 0);
+                let wanted =
+                    form.field_named(&format!("{GUARD}.not")).is_none_or(|not| instruction.fields[not] == 0);
                 usage.guard = wired.is_none().then_some((Register::new(file, first), wanted));
                 usage.never_runs = wired.is_some_and(|value| (value != 0) != wanted);
             }
-            let exists = |number: &u64| wired.is_none() && isa[file].wired_value(*number).is_none() && number >> isa[file].number_width == 0;
+            let exists = |number: &u64| {
+                wired.is_none()
+                    && isa[file].wired_value(*number).is_none()
+                    && number >> isa[file].number_width == 0
+            };
             for number in (first..first + values[used.count.index()] as u64).take_while(exists) {
                 let operand = Some((used.field, &*field.name));
-                let access = machine.access(usage.class, Register::new(file, number), operand, (number - first) as u32);
+                let access = machine.access(
+                    usage.class,
+                    Register::new(file, number),
+                    operand,
+                    (number - first) as u32,
+                );
                 usage.reads.extend((used.direction != Direction::Out).then_some(access));
                 usage.writes.extend((used.direction != Direction::In).then_some(access));
             }
@@ -91,7 +102,10 @@ impl Usage {
         let (terms, class) = (&behaviour.terms, self.class);
         let named = |file: FileId, number: Term| Some(Register::new(file, terms.as_constant(number)? as u64));
         let include = |known: &[Access], register: Register| {
-            known.iter().all(|access| access.register != register).then(|| machine.access(class, register, None, 0))
+            known
+                .iter()
+                .all(|access| access.register != register)
+                .then(|| machine.access(class, register, None, 0))
         };
         self.note_effects(behaviour);
         if behaviour.gap().is_none() {
@@ -137,10 +151,14 @@ fn is_plain(form: &Form, behaviour: &Behaviour) -> bool {
         while let Node::Binary(sassure_lang::ir::BinaryOp::Add, base, _) = terms.node(number) {
             number = base;
         }
-        form.registers.iter().any(|used| terms.node(number) == Node::Var(used.field) && used.direction != wrong)
+        form.registers
+            .iter()
+            .any(|used| terms.node(number) == Node::Var(used.field) && used.direction != wrong)
     };
     let is_simple = |effect: &sassure_lang::ir::Effect| match effect.action {
-        Action::Write { number, .. } => terms.as_constant(effect.when) == Some(1) && is_declared(number, Direction::In),
+        Action::Write { number, .. } => {
+            terms.as_constant(effect.when) == Some(1) && is_declared(number, Direction::In)
+        }
         Action::Load { .. } | Action::Inferred(_) | Action::Unmatched(_) | Action::Store { .. } => true,
         _ => false,
     };

@@ -50,13 +50,21 @@ impl Codec {
         line.extend(std::iter::repeat_n(' ', (start + column).saturating_sub(bare)));
         line.push_str(" {");
         let (empty, pins) = (line.len(), &form.spellings[printed.spelling].pins);
-        for (index, (field, &value)) in form.fields.iter().zip(&instruction.fields).enumerate() {
-            if value == field.default
-                || printed.shown[index] && field.role != Role::Hidden
-                || pins.contains(&(index, value))
-            {
-                continue;
-            }
+        let is_noted = |&index: &usize| {
+            let (field, value) = (&form.fields[index], instruction.fields[index]);
+            value != field.default
+                && (!printed.shown[index] || field.role == Role::Hidden)
+                && !pins.contains(&(index, value))
+        };
+        let noted = (0..form.fields.len()).filter(is_noted);
+        // A line that names no control gets safe scheduling, so one setting is always there.
+        let has_control = noted.clone().any(|index| form.fields[index].role == Role::Control);
+        let token = (0..form.fields.len())
+            .filter(|_| !has_control)
+            .find(|&index| form.fields[index].assumed.is_some());
+        for (field, value) in
+            token.into_iter().chain(noted).map(|index| (&form.fields[index], instruction.fields[index]))
+        {
             line.push_str(&field.name);
             if field.width > 1 || value == 0 {
                 line.push('=');
@@ -68,12 +76,10 @@ impl Codec {
             let _ = write!(line, "residue={:#x} ", instruction.residue);
         }
         line.push_str(if is_illegal { "illegal " } else { "" });
-        if line.len() > empty {
-            line.pop();
-        } else if form.fields.iter().all(|field| field.assumed.is_none()) {
-            // Even empty braces matter where a line without them would get safe scheduling.
+        if line.len() == empty {
             return line.truncate(bare);
         }
+        line.pop();
         line.push('}');
     }
 }

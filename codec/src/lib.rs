@@ -12,13 +12,14 @@ mod print;
 mod stream;
 mod theorem;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use failure::ParseError;
 pub use parse::{Parsed, Symbol, Symbols};
 pub use print::{Printed, PrintedPart, normalise};
 use sassure_lang::ir::{Behaviour, sign_extend};
-use sassure_lang::{Field, FieldKind, Form, FormId, Isa, Pattern, Rule};
+use sassure_lang::{Field, FieldKind, FileId, Form, FormId, Isa, Pattern, Rule};
 pub use stream::{CodeWriter, Slot};
 
 /// A form with a value for each of its fields, and its residue: the bits that it ignores.
@@ -115,6 +116,23 @@ impl Codec {
     pub fn illegality(&self, instruction: &Instruction) -> Option<&Rule> {
         let form = self.form(instruction);
         broken(form, &form.legality, instruction)
+    }
+
+    /// The registers that each operand names, but for the wired ones.
+    pub fn registers(&self, instruction: &Instruction) -> impl Iterator<Item = (FileId, Range<u64>)> {
+        let form = self.form(instruction);
+        let values = form.terms.evaluate_with(&instruction.fields);
+        form.registers.iter().filter_map(move |used| {
+            let (FieldKind::Register(file), first) =
+                (form.fields[used.field].kind, instruction.fields[used.field])
+            else {
+                return None;
+            };
+            self.isa[file]
+                .wired_value(first)
+                .is_none()
+                .then(|| (file, first..first + values[used.count.index()] as u64))
+        })
     }
 
     /// The field that holds a branch's target, and the offset that it reaches from `offset`.

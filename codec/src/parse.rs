@@ -33,6 +33,8 @@ pub struct Parsed {
     pub instruction: Instruction,
     /// Each such field, and its parameter.
     pub parameters: Vec<(usize, usize)>,
+    /// Whether its annotation names any control.
+    pub is_scheduled: bool,
 }
 
 pub fn stems(isa: &Isa) -> BTreeMap<String, Vec<(FormId, usize)>> {
@@ -188,20 +190,25 @@ impl Judge<'_> {
     fn finish(&self, reading: &Reading) -> Result<Parsed, ParseError> {
         let residue = self.check_annotation(reading)?;
         let (mut fields, mut parameters) = (Vec::new(), Vec::new());
+        let mut noted = self
+            .annotation
+            .iter()
+            .flat_map(|annotation| &annotation.fields)
+            .filter_map(|(name, ..)| self.form.field_named(name));
+        let is_scheduled = noted.any(|field| self.form.fields[field].role == sassure_lang::Role::Control);
         for (index, field) in self.form.fields.iter().enumerate() {
             let pinned =
                 self.spelling.pins.iter().find(|(pinned, _)| *pinned == index).map(|(_, value)| *value);
             let stated =
                 if let Some(Assigned::Value(value)) = reading.values[index] { Some(value) } else { pinned };
             // Part of a schedule, such as a lone `.reuse`, is not safe with the assumed rest of it.
-            fields.push(
-                field.assumed.filter(|_| self.annotation.is_none()).or(stated).unwrap_or(field.default),
-            );
+            fields.push(field.assumed.filter(|_| !is_scheduled).or(stated).unwrap_or(field.default));
             if let Some(Assigned::Parameter(parameter)) = reading.values[index] {
                 parameters.push((index, parameter));
             }
         }
-        let mut parsed = Parsed { instruction: Instruction { form: self.id, fields, residue }, parameters };
+        let mut parsed =
+            Parsed { instruction: Instruction { form: self.id, fields, residue }, parameters, is_scheduled };
         if let Err(error) = self.check_rules(reading, &parsed) {
             self.infer_from_conditions(reading, &mut parsed).ok_or(error)?;
         }

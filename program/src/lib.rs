@@ -86,6 +86,8 @@ pub struct Kernel {
     pub code: Code,
     /// Offsets count from the first parameter.
     pub parameters: Vec<Extent>,
+    /// By their places in that list, those that a listing names.
+    pub parameter_names: std::collections::BTreeMap<usize, String>,
     pub shared_bytes: u64,
     /// Shared memory for library code, which comes after the dynamic part.
     pub trailing_shared_bytes: u64,

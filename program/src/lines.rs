@@ -8,6 +8,8 @@ pub struct Source<'t> {
     /// As long as the original, with spaces where it has comments.
     pub text: String,
     line_starts: Vec<usize>,
+    /// For each `#line NUMBER "FILE"`: the line after it, and the number and file that it gives that.
+    marks: Vec<(usize, usize, &'t str)>,
 }
 
 impl<'t> Source<'t> {
@@ -41,6 +43,12 @@ impl<'t> Source<'t> {
                 rest = &rest[1..];
                 continue;
             };
+            let mark = rest[..comment]
+                .strip_prefix("#line ")
+                .and_then(|mark| mark.trim_end().strip_suffix('"')?.split_once(" \""));
+            if let Some((Ok(number), path)) = mark.map(|(number, path)| (number.parse::<u32>(), path)) {
+                source.marks.push((source.line_at(original.len() - rest.len()) + 1, number as usize, path));
+            }
             source.text.extend(rest[..comment].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
             rest = &rest[comment..];
         }
@@ -52,12 +60,18 @@ impl<'t> Source<'t> {
     pub fn empty(path: &'t str, original: &'t str) -> Self {
         let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        Source { path, original, text: String::with_capacity(original.len()), line_starts }
+        Source { path, original, text: String::with_capacity(original.len()), line_starts, marks: Vec::new() }
     }
 
     /// The line, counted from 1, on which a part of [`Self::text`] starts.
     pub fn line_of(&self, part: &str) -> usize {
         self.line_at(self.offset_of(part))
+    }
+
+    /// The file and the line that a line came from.
+    pub fn origin(&self, line: usize) -> (&'t str, usize) {
+        let before = &self.marks[..self.marks.partition_point(|&(from, ..)| from <= line)];
+        before.last().map_or((self.path, line), |&(from, number, path)| (path, number + line - from))
     }
 
     /// The place of a part of [`Self::text`], as far as its first line goes.
@@ -86,7 +100,8 @@ impl<'t> Source<'t> {
         let text = &self.original[from..self.original.floor_char_boundary(end.min(offset + MOST_SHOWN))];
         let column = |at: usize| text.floor_char_boundary(at - from);
         let columns = column(offset)..column(offset + length);
-        Place { path: self.path.to_owned(), line, text: text.to_owned(), columns }
+        let (path, line) = self.origin(line);
+        Place { path: path.to_owned(), line, text: text.to_owned(), columns }
     }
 }
 

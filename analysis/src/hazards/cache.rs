@@ -32,17 +32,29 @@ pub fn cached_sources(routine: &Routine, index: usize) -> SmallVec<[CachedSource
     let source = |(nth, &(flag, field)): (usize, &(usize, usize))| CachedSource {
         slot: form.fields[flag].pieces.first().map_or(0, |piece| piece.low),
         flag: 1 << nth,
-        registers: reads.iter().filter(|read| read.field == Some(field as u16)).map(|read| read.register).collect(),
+        registers: reads
+            .iter()
+            .filter(|read| read.field == Some(field as u16))
+            .map(|read| read.register)
+            .collect(),
     };
     routine.machine.fields[instruction.form.0].reuse.iter().enumerate().map(source).collect()
 }
 
 impl Cache {
     pub fn join(&mut self, other: &Cache) -> bool {
-        merge(&mut self.0, &other.0, |a, b| (a.slot, a.register, a.overwritten) == (b.slot, b.register, b.overwritten))
+        merge(&mut self.0, &other.0, |a, b| {
+            (a.slot, a.register, a.overwritten) == (b.slot, b.register, b.overwritten)
+        })
     }
 
-    pub fn issue(&mut self, routine: &Routine, index: usize, op: &Op, report: &mut impl FnMut(usize, Problem)) {
+    pub fn issue(
+        &mut self,
+        routine: &Routine,
+        index: usize,
+        op: &Op,
+        report: &mut impl FnMut(usize, Problem),
+    ) {
         if self.0.is_empty() && op.control.reuse == 0 {
             return;
         }
@@ -51,14 +63,22 @@ impl Cache {
                 report(index, Problem::NoCache);
             }
         } else {
-            for source in cached_sources(routine, index).iter().filter(|source| !source.registers.is_empty()) {
+            for source in cached_sources(routine, index).iter().filter(|source| !source.registers.is_empty())
+            {
                 for kept in self.0.extract_if(.., |kept| kept.slot == source.slot) {
-                    if source.registers.contains(&kept.register) && kept.overwritten.is_some_and(|guard| !op.usage.excludes(guard)) {
+                    if source.registers.contains(&kept.register)
+                        && kept.overwritten.is_some_and(|guard| !op.usage.excludes(guard))
+                    {
                         report(kept.cause, Problem::StaleReuse { register: kept.register });
                     }
                 }
                 if op.control.reuse & source.flag != 0 {
-                    let keep = |&register: &Register| Kept { slot: source.slot, register, cause: index, overwritten: None };
+                    let keep = |&register: &Register| Kept {
+                        slot: source.slot,
+                        register,
+                        cause: index,
+                        overwritten: None,
+                    };
                     self.0.extend(source.registers.iter().map(keep));
                 }
             }

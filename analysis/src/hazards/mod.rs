@@ -10,7 +10,7 @@ use cache::Cache;
 pub(crate) use cache::cached_sources;
 pub(crate) use fixed::Recent;
 use sassure_lang::timing::Hazard;
-pub(crate) use scoreboards::{Pending, Scoreboards};
+pub(crate) use scoreboards::Scoreboards;
 
 use crate::{Op, Register, Routine};
 
@@ -25,14 +25,30 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Problem {
     /// With the scoreboards of which a wait on any one would do.
-    Wait { register: Register, hazard: Hazard, scoreboards: u8 },
-    Latency { register: Register, hazard: Hazard, needed: u32, given: u32 },
+    Wait {
+        register: Register,
+        hazard: Hazard,
+        scoreboards: u8,
+    },
+    Latency {
+        register: Register,
+        hazard: Hazard,
+        needed: u32,
+        given: u32,
+    },
     /// The instruction waits before it can see the scoreboard taken.
-    EarlyWait { scoreboard: u8, given: u32 },
+    EarlyWait {
+        scoreboard: u8,
+        given: u32,
+    },
     /// Its own stall is less than its class needs.
-    Stall { needed: u32 },
+    Stall {
+        needed: u32,
+    },
     /// The operand cache holds a value that has been overwritten since.
-    StaleReuse { register: Register },
+    StaleReuse {
+        register: Register,
+    },
     /// The instruction's unit has no operand cache.
     NoCache,
 }
@@ -47,11 +63,19 @@ pub(crate) struct State {
 
 impl State {
     pub fn join(&mut self, other: &State) -> bool {
-        self.recent.join(&other.recent) | self.scoreboards.join(&other.scoreboards) | self.cache.join(&other.cache)
+        self.recent.join(&other.recent)
+            | self.scoreboards.join(&other.scoreboards)
+            | self.cache.join(&other.cache)
     }
 
     /// Takes in the instruction up to its issue. What it collides with is reported once, and then forgotten.
-    pub fn issue(&mut self, routine: &Routine, index: usize, op: &Op, report: &mut impl FnMut(usize, Problem)) {
+    pub fn issue(
+        &mut self,
+        routine: &Routine,
+        index: usize,
+        op: &Op,
+        report: &mut impl FnMut(usize, Problem),
+    ) {
         // Nothing is known of what such an instruction waits for, or how long it takes.
         let Some(class) = op.class else { return *self = State::default() };
         self.scoreboards.await_for(routine, index, op);
@@ -106,16 +130,22 @@ impl Routine<'_> {
                 let (name, (later, earlier)) = (self.machine.name(register), verbs(hazard));
                 let own = self.ops[finding.cause].control;
                 let own = if hazard == Hazard::WriteAfterRead { own.read.or(own.write) } else { own.write };
-                let remedy = match own.map(u32::from).or((scoreboards != 0).then(|| scoreboards.trailing_zeros())) {
-                    Some(number) => format!("wait on scoreboard {number}"),
-                    None if hazard == Hazard::WriteAfterRead => "give that a read_barrier, and wait on it".to_owned(),
-                    None => "give that a write_barrier, and wait on it".to_owned(),
-                };
+                let remedy =
+                    match own.map(u32::from).or((scoreboards != 0).then(|| scoreboards.trailing_zeros())) {
+                        Some(number) => format!("wait on scoreboard {number}"),
+                        None if hazard == Hazard::WriteAfterRead => {
+                            "give that a read_barrier, and wait on it".to_owned()
+                        }
+                        None => "give that a write_barrier, and wait on it".to_owned(),
+                    };
                 format!("{name} is {later} when {cause} may not have {earlier} it yet; {remedy}")
             }
             Problem::Latency { register, hazard, needed, given } => {
                 let (name, (later, earlier)) = (self.machine.name(register), verbs(hazard));
-                format!("{name} is {later} {} after it is {earlier} by {cause}, and that needs {needed}", cycles(given))
+                format!(
+                    "{name} is {later} {} after it is {earlier} by {cause}, and that needs {needed}",
+                    cycles(given)
+                )
             }
             Problem::EarlyWait { scoreboard, given } => format!(
                 "this waits on scoreboard {scoreboard} {} after {cause} takes it, and that needs {}",
@@ -124,7 +154,10 @@ impl Routine<'_> {
             ),
             Problem::Stall { needed } => format!("this instruction needs a stall of {needed}"),
             Problem::StaleReuse { register } => {
-                format!("{} comes from the operand cache as {cause} kept it, but it has been overwritten", self.machine.name(register))
+                format!(
+                    "{} comes from the operand cache as {cause} kept it, but it has been overwritten",
+                    self.machine.name(register)
+                )
             }
             Problem::NoCache => "this instruction's unit has no operand cache for `.reuse`".to_owned(),
         }

@@ -40,13 +40,20 @@ impl Pending {
 
     /// What `op` would have to wait for.
     pub fn collision(&self, routine: &Routine, op: &Op) -> Option<Hazard> {
+        self.unguarded_collision(routine, op).filter(|_| !op.usage.excludes(self.guard))
+    }
+
+    /// The same, were the two to run in the same lanes.
+    pub fn unguarded_collision(&self, routine: &Routine, op: &Op) -> Option<Hazard> {
         let hazard = collision(op, self.register, self.is_write)?;
-        let is_queued = hazard != Hazard::ReadAfterWrite && self.queue.is_some() && self.queue == routine.machine.queue(op, self.is_write);
-        (!is_queued && !op.usage.excludes(self.guard)).then_some(hazard)
+        let chains = || op.is(|class| class.chains) && routine.ops[self.cause].usage.class == op.usage.class;
+        let is_queued = self.queue.is_some() && self.queue == routine.machine.queue(op, self.is_write);
+        (!is_queued || hazard == Hazard::ReadAfterWrite && !chains()).then_some(hazard)
     }
 
     fn note_holders(&mut self, op: &Op) {
-        for scoreboard in [op.control.write, op.control.read.filter(|_| !self.is_write)].into_iter().flatten() {
+        for scoreboard in [op.control.write, op.control.read.filter(|_| !self.is_write)].into_iter().flatten()
+        {
             let count = &mut self.holders[usize::from(scoreboard)];
             *count = (*count + 1).min(MOST_COUNTED);
         }
@@ -61,17 +68,30 @@ impl Scoreboards {
     /// Drops what the instruction's own waits see finished.
     pub fn await_for(&mut self, routine: &Routine, index: usize, op: &Op) {
         let (mut wait, mut counted) = (op.control.wait, None);
-        if let Some(instruction) = routine.instruction(index).filter(|_| op.is(|class| class.counts) && op.usage.guard.is_none()) {
+        if let Some(instruction) =
+            routine.instruction(index).filter(|_| op.is(|class| class.counts) && op.usage.guard.is_none())
+        {
             let form = routine.machine.codec.form(instruction);
-            let fields = || form.fields.iter().zip(&instruction.fields).filter(|(field, _)| field.role != Role::Control);
-            let number = |name: &str| fields().find(|(field, _)| field.name == name && op.usage.reads.is_empty()).map(|(_, &value)| value);
-            let free = fields().filter_map(|(field, &value)| Some((field.name.strip_prefix("free.sb")?.parse::<u8>().ok()?, value)));
-            wait = free.fold(wait, |all, (scoreboard, value)| all | (value as u8).unbounded_shl(scoreboard.into()));
+            let fields = || {
+                form.fields.iter().zip(&instruction.fields).filter(|(field, _)| field.role != Role::Control)
+            };
+            let number = |name: &str| {
+                fields()
+                    .find(|(field, _)| field.name == name && op.usage.reads.is_empty())
+                    .map(|(_, &value)| value)
+            };
+            let free = fields().filter_map(|(field, &value)| {
+                Some((field.name.strip_prefix("free.sb")?.parse::<u8>().ok()?, value))
+            });
+            wait = free
+                .fold(wait, |all, (scoreboard, value)| all | (value as u8).unbounded_shl(scoreboard.into()));
             counted = number("scoreboard").zip(number("count"));
         }
         if wait != 0 || counted.is_some() {
             self.pending.retain(|pending| {
-                let is_counted_out = |(scoreboard, left): (u64, u64)| pending.holders.get(scoreboard as usize).is_some_and(|&count| u64::from(count) > left);
+                let is_counted_out = |(scoreboard, left): (u64, u64)| {
+                    pending.holders.get(scoreboard as usize).is_some_and(|&count| u64::from(count) > left)
+                };
                 pending.scoreboards() & wait == 0 && !counted.is_some_and(is_counted_out)
             });
         }
@@ -81,12 +101,18 @@ impl Scoreboards {
         let mut causes = Vec::new();
         for pending in &self.pending {
             if let Some(hazard) = pending.collision(routine, op) {
-                report(pending.cause, Problem::Wait { register: pending.register, hazard, scoreboards: pending.scoreboards() });
+                report(
+                    pending.cause,
+                    Problem::Wait { register: pending.register, hazard, scoreboards: pending.scoreboards() },
+                );
                 causes.push((pending.cause, pending.is_write));
             }
         }
         if !causes.is_empty() {
-            self.pending.retain(|pending| !causes.contains(&(pending.cause, pending.is_write)) && !causes.contains(&(pending.cause, true)));
+            self.pending.retain(|pending| {
+                !causes.contains(&(pending.cause, pending.is_write))
+                    && !causes.contains(&(pending.cause, true))
+            });
         }
     }
 
@@ -94,14 +120,25 @@ impl Scoreboards {
         let (machine, usage) = (routine.machine, &op.usage);
         if op.is_variable() {
             let queues = [false, true].map(|is_write| machine.queue(op, is_write));
-            for pending in self.pending.iter_mut().filter(|pending| pending.queue.is_some() && pending.queue == queues[usize::from(pending.is_write)]) {
+            for pending in self.pending.iter_mut().filter(|pending| {
+                pending.queue.is_some() && pending.queue == queues[usize::from(pending.is_write)]
+            }) {
                 pending.note_holders(op);
             }
             // Predicates are read as an instruction is issued.
             let reads = usage.reads.iter().filter(|read| !machine.file(read.register).holds_predicates());
-            let uses = reads.map(|read| (read.register, false)).chain(usage.writes.iter().map(|write| (write.register, true)));
+            let uses = reads
+                .map(|read| (read.register, false))
+                .chain(usage.writes.iter().map(|write| (write.register, true)));
             for (register, is_write) in uses.filter(|(register, _)| machine.is_timed(*register)) {
-                let mut pending = Pending { register, is_write, cause, queue: queues[usize::from(is_write)], guard: usage.guard, holders: [0; 7] };
+                let mut pending = Pending {
+                    register,
+                    is_write,
+                    cause,
+                    queue: queues[usize::from(is_write)],
+                    guard: usage.guard,
+                    holders: [0; 7],
+                };
                 pending.note_holders(op);
                 self.pending.retain(|earlier| !pending.covers(earlier));
                 merge(&mut self.pending, &[pending], Pending::covers);

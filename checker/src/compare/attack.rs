@@ -108,7 +108,9 @@ impl Prover {
     fn holds_whatever_lanes_share(&mut self, claim: &Claim, fails: Term, context: Term) -> bool {
         let world = &mut self.world;
         let [left, right] = [claim.left, claim.right].map(|side| world.cone([side]));
-        let shared = left.into_iter().filter(|term| self.landmarks.contains(term) && right.binary_search(term).is_ok());
+        let shared = left
+            .into_iter()
+            .filter(|term| self.landmarks.contains(term) && right.binary_search(term).is_ok());
         let is_own = |world: &mut World, term| world.varies(term) && !world.crosses_lanes([term]);
         if !self.may_expand_lanes || !world.crosses_lanes([fails]) {
             return false;

@@ -83,7 +83,8 @@ pub fn folded(
     operands: [Term; 3],
     rounding: Term,
 ) -> Option<Term> {
-    let [a, b, c, mode] = [operands[0], operands[1], operands[2], rounding].map(|term| world.as_constant(term));
+    let [a, b, c, mode] =
+        [operands[0], operands[1], operands[2], rounding].map(|term| world.as_constant(term));
     let value = sassure_semantics::float::apply(op, format, [a?, b?, c?], Rounding::from_bits(mode?));
     Some(world.constant(value, op.result_width(format)))
 }

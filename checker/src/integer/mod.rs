@@ -116,7 +116,11 @@ struct Formula<'a> {
 
 impl<'a> Formula<'a> {
     /// The definitions of these atoms, and these facts.
-    fn new<'f>(algebra: &'a Algebra, atoms: impl Iterator<Item = AtomId>, facts: impl Iterator<Item = &'f Fact>) -> Self {
+    fn new<'f>(
+        algebra: &'a Algebra,
+        atoms: impl Iterator<Item = AtomId>,
+        facts: impl Iterator<Item = &'f Fact>,
+    ) -> Self {
         let mut formula = Formula { algebra, clauses: Vec::new(), monomials: BTreeSet::new() };
         for id in atoms {
             let own = Polynomial::atom(id);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, decode_text, is_name_for};
 use sassure_program::container::{self, Image};
-use sassure_program::listing::{self, Assembly, Style, Writer};
+use sassure_program::listing::{self, Assembly, Options, Scheduling, Style, Writer};
 use sassure_program::{Module, cubin, flexgrip, names, ptx};
 
 use super::files;
@@ -105,7 +105,11 @@ impl Input {
     }
 
     /// An instruction memory stands for its listing.
-    pub fn listing(&self, isas: &Isas) -> Result<(Codec, Assembly), Diagnostics> {
+    pub fn listing(
+        &self,
+        isas: &Isas,
+        scheduling: Option<Scheduling>,
+    ) -> Result<(Codec, Assembly), Diagnostics> {
         let mut bytes = self.bytes()?;
         if let Some((codec, code)) = self.instruction_memory(isas, &bytes)? {
             codec.slots(&code).try_for_each(|slot| slot.map(drop)).map_err(|message| self.error(message))?;
@@ -117,7 +121,7 @@ impl Input {
         }
         let text = decode_text(&files::name(&self.file), &bytes)?;
         drop(bytes);
-        self.assemble(isas, &text)
+        self.assemble(isas, &text, scheduling)
     }
 
     /// The kernel that is to run, as a module of its own, and warnings. `bytes` are the file's.
@@ -137,7 +141,7 @@ impl Input {
             let module = ptx::link(&codec, &name, &text, self.kernel.as_deref())?;
             return Ok((codec, module, Vec::new()));
         }
-        let (codec, mut assembly) = self.assemble(isas, &text)?;
+        let (codec, mut assembly) = self.assemble(isas, &text, None)?;
         assembly.errors()?;
         let assumed = std::mem::take(&mut assembly.warnings);
         let (module, stale) = assembly.link(&codec, self.kernel.as_deref()).map_err(about)?;
@@ -196,15 +200,26 @@ impl Input {
         })
     }
 
-    fn assemble(&self, isas: &Isas, text: &str) -> Result<(Codec, Assembly), Diagnostics> {
+    pub fn assemble(
+        &self,
+        isas: &Isas,
+        text: &str,
+        scheduling: Option<Scheduling>,
+    ) -> Result<(Codec, Assembly), Diagnostics> {
         let name = files::name(&self.file);
+        let text = &*listing::with_includes(&name, text)?;
         let part = self.choose(
             listing::parts(&name, text)?,
             |part| (part.isa.as_ref(), part.kernels.iter().collect()),
             isas,
         )?;
         let codec = self.codec(isas, part.isa.as_deref())?;
-        let assembly = listing::assemble(&codec, &name, text, Some(&part))?;
+        let assembly = listing::assemble_with(
+            &codec,
+            &name,
+            text,
+            Options { part: Some(&part), target: self.isa.as_deref(), scheduling },
+        )?;
         Ok((codec, assembly))
     }
 }

@@ -27,9 +27,14 @@ pub fn timing(globals: &Globals, items: &[Item], forms: &[Form]) -> Checked<Timi
     for item in items {
         let ItemKind::Latencies(source) = &item.kind else { continue };
         let table = latencies(globals, item, source, &timing.classes, &operands)?;
-        let overlaps = |other: &&Latencies| other.hazard == table.hazard && other.files.iter().any(|file| table.files.contains(file));
+        let overlaps = |other: &&Latencies| {
+            other.hazard == table.hazard && other.files.iter().any(|file| table.files.contains(file))
+        };
         if let Some(other) = timing.tables.iter().find(overlaps) {
-            return Err(Problem::new(item.name.span, format!("`{}` already gives these latencies", other.name)));
+            return Err(Problem::new(
+                item.name.span,
+                format!("`{}` already gives these latencies", other.name),
+            ));
         }
         timing.tables.push(table);
     }
@@ -48,7 +53,12 @@ impl<'a> Properties<'a> {
     }
 
     /// The last, so that `extend` can change one.
-    fn find(&mut self, name: &'static str, shape: (bool, bool), example: &str) -> Checked<Option<&'a Property>> {
+    fn find(
+        &mut self,
+        name: &'static str,
+        shape: (bool, bool),
+        example: &str,
+    ) -> Checked<Option<&'a Property>> {
         self.known.push(name);
         match self.given.iter().rfind(|property| property.name.value == name) {
             Some(found) if (found.number.is_some(), found.text.is_some()) != shape => {
@@ -113,7 +123,11 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> 
         let mut choices = text.split('/').map(str::to_owned);
         let mnemonic = choices.next().unwrap_or_default();
         let mut modifiers = mnemonic.split('.').map(str::to_owned);
-        Selector { stem: modifiers.next().unwrap_or_default(), modifiers: modifiers.collect(), choices: choices.collect() }
+        Selector {
+            stem: modifiers.next().unwrap_or_default(),
+            modifiers: modifiers.collect(),
+            choices: choices.collect(),
+        }
     };
     let mut properties = Properties::new(&source.properties);
     let class = Class {
@@ -123,12 +137,15 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> 
         only: properties.text("only")?,
         variable: properties.number("variable", u16::MAX.into())?,
         stall: properties.number("stall", MOST_CYCLES)?.unwrap_or(0),
+        usual_stall: properties.number("usual_stall", MOST_CYCLES)?.unwrap_or(0),
         gap: properties.number("gap", MOST_CYCLES)?.unwrap_or(0),
         reads_in: properties.text("reads_in")?,
         writes_in: properties.text("writes_in")?,
         holds: properties.number("holds", MOST_SCOREBOARDS - 1)?,
+        chains: properties.flag("chains")?,
         reuses: properties.flag("reuses")?,
         pairs: properties.flag("pairs")?,
+        follows: properties.flag("follows")?,
         drains: properties.flag("drains")?,
         completes: properties.flag("completes")?,
         counts: properties.flag("counts")?,
@@ -139,7 +156,13 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> 
     properties.finish().map(|()| class)
 }
 
-fn latencies(globals: &Globals, item: &Item, source: &ast::Latencies, classes: &[Class], operands: &HashSet<&str>) -> Checked<Latencies> {
+fn latencies(
+    globals: &Globals,
+    item: &Item,
+    source: &ast::Latencies,
+    classes: &[Class],
+    operands: &HashSet<&str>,
+) -> Checked<Latencies> {
     let port = |ast::Port { class, operand, register }: &ast::Port| {
         let index = classes.iter().position(|known| known.name == class.value);
         if index.is_none() && class.value != "any" {
@@ -154,17 +177,23 @@ fn latencies(globals: &Globals, item: &Item, source: &ast::Latencies, classes: &
     };
     let ports = |ports: &Vec<ast::Port>| ports.iter().map(port).collect::<Checked<Vec<_>>>();
     let file = |name: &ast::Word| {
-        globals.file(&name.value).ok_or_else(|| Problem::new(name.span, format!("there are no registers called `{}`", name.value)))
+        globals
+            .file(&name.value)
+            .ok_or_else(|| Problem::new(name.span, format!("there are no registers called `{}`", name.value)))
     };
     let cycles = |(ports, numbers): &(Vec<ast::Port>, Vec<ast::Number>)| {
         if numbers.len() != source.columns.len() {
-            let message = format!("this row has {} numbers, for {} columns", numbers.len(), source.columns.len());
+            let message =
+                format!("this row has {} numbers, for {} columns", numbers.len(), source.columns.len());
             return Err(Problem::new(ports[0].class.span, message));
         }
         numbers.iter().map(|number| Ok(within(number, 0, MOST_CYCLES)? as u8)).collect()
     };
     if source.rows.len().max(source.columns.len()) > MOST_LINES {
-        return Err(Problem::new(item.name.span, format!("a table has at most {MOST_LINES} rows and columns")));
+        return Err(Problem::new(
+            item.name.span,
+            format!("a table has at most {MOST_LINES} rows and columns"),
+        ));
     }
     let spelled = Vec::from_iter(source.hazard.value.split_whitespace()).join(" ");
     let hazard = Hazard::ALL.into_iter().find(|hazard| hazard.name() == spelled);

@@ -27,7 +27,8 @@ pub(super) fn latencies(mut tree: Tree) -> Parsed<Latencies> {
         files: words(&mut tree, Rule::name),
         properties: properties(&mut tree)?,
         columns: tree.each(Rule::heading, |mut heading| ports(heading.next()))?,
-        rows: tree.each(Rule::row, |mut row| Ok((ports(row.next())?, row.each(Rule::number, Tree::number)?)))?,
+        rows: tree
+            .each(Rule::row, |mut row| Ok((ports(row.next())?, row.each(Rule::number, Tree::number)?)))?,
     })
 }
 

@@ -62,7 +62,11 @@ impl<'f> Elf<'f> {
     /// Such as 75.
     pub fn architecture(&self) -> u32 {
         let [old, new, ..] = self.header.e_flags(Le).0.to_le_bytes();
-        if self.header.e_ident().abi_version >= BLACKWELL_ABI { new } else { old }.into()
+        if self.has_new_abi() { new } else { old }.into()
+    }
+
+    pub fn has_new_abi(&self) -> bool {
+        self.header.e_ident().abi_version >= BLACKWELL_ABI
     }
 
     /// Whether it is yet to go through `nvlink`.

@@ -23,16 +23,23 @@ const MOST_KERNELS: usize = 4096;
 
 /// `target` is such as `sm_75` or `sm_90a`.
 pub fn fresh(codec: &Codec, target: &str, module: &Module) -> Result<Vec<u8>, String> {
-    let number = target.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches(['a', 'f']).parse::<u8>().ok());
+    let number =
+        target.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches(['a', 'f']).parse::<u8>().ok());
     let parameters = codec.isa().launch.as_ref().map(|launch| launch.parameters);
-    let (Some(architecture @ FIRST_WITH_ELF..), Some((Space::Constant, base))) = (number.map(u32::from), parameters) else {
+    let (Some(architecture @ FIRST_WITH_ELF..), Some((Space::Constant, base))) =
+        (number.map(u32::from), parameters)
+    else {
         return Err(format!("{target} has no cubins; for bare code, add --raw"));
     };
     if !(1..=MOST_KERNELS).contains(&module.kernels.len()) {
         return Err(format!("a cubin has from 1 to {MOST_KERNELS} kernels"));
     }
     let mut names = HashSet::new();
-    let mut all_names = module.kernels.iter().map(|kernel| &kernel.name).chain(module.variables.iter().map(|variable| &variable.name));
+    let mut all_names = module
+        .kernels
+        .iter()
+        .map(|kernel| &kernel.name)
+        .chain(module.variables.iter().map(|variable| &variable.name));
     if let Some(name) = all_names.find(|name| !names.insert(*name) || name.contains('\0')) {
         return Err(format!("`{name}` cannot be a symbol, or is the name of two"));
     }
@@ -40,8 +47,13 @@ pub fn fresh(codec: &Codec, target: &str, module: &Module) -> Result<Vec<u8>, St
     let info = maker.image.section(Section::info(".nv.info".to_owned(), 0));
     let banks = maker.banks(&module.constants, "", 0);
     for variable in &module.variables {
-        let holds = |&&(bank, _): &&(u32, usize)| bank == variable.bank && variable.extent.end() <= module.constants[&bank].len() as u64;
-        let &(_, section) = banks.iter().find(holds).ok_or_else(|| format!("`{}` lies outside the module's constants", variable.name))?;
+        let holds = |&&(bank, _): &&(u32, usize)| {
+            bank == variable.bank && variable.extent.end() <= module.constants[&bank].len() as u64
+        };
+        let &(_, section) = banks
+            .iter()
+            .find(holds)
+            .ok_or_else(|| format!("`{}` lies outside the module's constants", variable.name))?;
         maker.image.symbol(Symbol::variable(&variable.name, section, variable.extent));
     }
     module.kernels.iter().try_for_each(|kernel| maker.kernel(kernel))?;
@@ -69,13 +81,22 @@ struct Maker<'a> {
 impl Maker<'_> {
     fn banks(&mut self, banks: &Banks, suffix: &str, owner: usize) -> Vec<(u32, usize)> {
         let mut add = |(&bank, bytes): (&u32, &Vec<u8>)| {
-            (bank, self.image.section(Section::constants(format!(".nv.constant{bank}{suffix}"), owner, bytes.clone())))
+            (
+                bank,
+                self.image.section(Section::constants(
+                    format!(".nv.constant{bank}{suffix}"),
+                    owner,
+                    bytes.clone(),
+                )),
+            )
         };
         banks.iter().map(&mut add).collect()
     }
 
     fn kernel(&mut self, kernel: &Kernel) -> Result<(), String> {
-        let (name, Code::Bytes(code)) = (&kernel.name, &kernel.code) else { unreachable!("a cubin's ISA has an encoding") };
+        let (name, Code::Bytes(code)) = (&kernel.name, &kernel.code) else {
+            unreachable!("a cubin's ISA has an encoding")
+        };
         let size = kernel.parameters.iter().map(|parameter| parameter.end()).max().unwrap_or(0);
         if kernel.obstacle.is_some() || code.is_empty() {
             return Err(format!("`{name}` needs code, and no relocations or else a `.container`"));
@@ -88,13 +109,19 @@ impl Maker<'_> {
         let (image, code_size) = (&mut self.image, code.len() as u64);
         let text = image.section(Section::code(format!(".text.{name}"), alignment, code));
         let symbol = image.symbol(Symbol::kernel(name, text, code_size));
-        image.sections[text].info = symbol | if self.architecture < FIRST_WITH_PLAIN_INFO { needs.registers << 24 } else { 0 };
-        let bank = image.section(Section::constants(format!(".nv.constant0.{name}"), text, vec![0; (self.base + size) as usize]));
+        image.sections[text].info =
+            symbol | if self.architecture < FIRST_WITH_PLAIN_INFO { needs.registers << 24 } else { 0 };
+        let bank = image.section(Section::constants(
+            format!(".nv.constant0.{name}"),
+            text,
+            vec![0; (self.base + size) as usize],
+        ));
         if kernel.shared_bytes != 0 {
             image.section(Section::shared(format!(".nv.shared.{name}"), text, kernel.shared_bytes));
         }
         let stack = kernel.local_bytes as u32;
-        let counts = [(info::REGCOUNT, needs.registers), (info::FRAME_SIZE, stack), (info::MIN_STACK_SIZE, stack)];
+        let counts =
+            [(info::REGCOUNT, needs.registers), (info::FRAME_SIZE, stack), (info::MIN_STACK_SIZE, stack)];
         self.records.extend(counts.map(|(attribute, count)| Record::of_words(attribute, [symbol, count])));
 
         let mut records = vec![Record::of_words(info::CUDA_API_VERSION, [CUDA_VERSION])];
@@ -115,7 +142,9 @@ impl Maker<'_> {
         } else if needs.barriers != 0 {
             records.push(Record::of_byte(info::NUM_BARRIERS, needs.barriers as u8));
         }
-        records.extend((!needs.exits.is_empty()).then(|| Record::of_words(info::EXIT_INSTR_OFFSETS, needs.exits)));
+        records.extend(
+            (!needs.exits.is_empty()).then(|| Record::of_words(info::EXIT_INSTR_OFFSETS, needs.exits)),
+        );
         let own = image.section(Section::info(format!(".nv.info.{name}"), text));
         image.sections[own].data = info::write(&records)?;
         self.banks(&kernel.constants, &format!(".{name}"), text);
@@ -125,8 +154,11 @@ impl Maker<'_> {
     /// The notes that name the tool and the virtual architecture, which the newer ABI asks for.
     fn notes(&mut self) {
         let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-        let note = |kind: u32, body: Vec<u8>| [words(&[12, body.len() as u32, kind]), b"NVIDIA Corp\0".to_vec(), body].concat();
-        let tool = note(2000, [words(&[CUDA_VERSION, 0, 1, 0, 0, 0]), b"\0sassure\0\0\0\0".to_vec()].concat());
+        let note = |kind: u32, body: Vec<u8>| {
+            [words(&[12, body.len() as u32, kind]), b"NVIDIA Corp\0".to_vec(), body].concat()
+        };
+        let tool =
+            note(2000, [words(&[CUDA_VERSION, 0, 1, 0, 0, 0]), b"\0sassure\0\0\0\0".to_vec()].concat());
         let tool = self.image.section(Section::note(".note.nv.tkinfo", 0x200_0000, 0, tool));
         let version = note(1000, words(&[self.architecture << 16 | 1, 1, 1]));
         self.image.section(Section::note(".note.nv.cuver", 0x100_0000, tool, version));

@@ -112,9 +112,23 @@ fn add_string(table: &mut Vec<u8>, text: &str) -> u64 {
 
 impl Image {
     pub fn new() -> Image {
-        let table = |name: &str, kind, size, alignment| Section { name: name.to_owned(), kind, data: vec![0; size], alignment, ..Section::default() };
-        let symbols = Section { link: STRINGS, info: 1, ..table(".symtab", SYMTAB, SYMBOL_BYTES as usize, 8) };
-        Image { sections: vec![Section::default(), table(".shstrtab", STRTAB, 0, 1), table(".strtab", STRTAB, 1, 1), symbols] }
+        let table = |name: &str, kind, size, alignment| Section {
+            name: name.to_owned(),
+            kind,
+            data: vec![0; size],
+            alignment,
+            ..Section::default()
+        };
+        let symbols =
+            Section { link: STRINGS, info: 1, ..table(".symtab", SYMTAB, SYMBOL_BYTES as usize, 8) };
+        Image {
+            sections: vec![
+                Section::default(),
+                table(".shstrtab", STRTAB, 0, 1),
+                table(".strtab", STRTAB, 1, 1),
+                symbols,
+            ],
+        }
     }
 
     pub fn section(&mut self, section: Section) -> usize {
@@ -126,7 +140,10 @@ impl Image {
         let name = add_string(&mut self.sections[STRINGS].data, name);
         let (table, marks) = (&mut self.sections[SYMBOLS], u16::from_le_bytes(marks));
         let index = (table.size() / SYMBOL_BYTES) as u32;
-        put(&mut table.data, &[(name, 4), (marks.into(), 2), (section as u64, 2), (extent.offset, 8), (extent.size, 8)]);
+        put(
+            &mut table.data,
+            &[(name, 4), (marks.into(), 2), (section as u64, 2), (extent.offset, 8), (extent.size, 8)],
+        );
         // As the compiler has it, the count of local symbols takes in any global one that lies among them.
         if marks & 0xf0 == 0 {
             table.info = index + 1;
@@ -149,16 +166,34 @@ impl Image {
             file.extend(&self.sections[index].data);
         }
         let (loaded_end, placed) = (file.len() as u64, || self.sections.iter().zip(&offsets));
-        let loaded = placed().filter(|(section, _)| group(section) == ALLOC).map(|(_, &offset)| offset).min().unwrap_or(loaded_end);
+        let loaded = placed()
+            .filter(|(section, _)| group(section) == ALLOC)
+            .map(|(_, &offset)| offset)
+            .min()
+            .unwrap_or(loaded_end);
         file.resize(file.len().next_multiple_of(8), 0);
         let sections = file.len() as u64;
         for ((section, &offset), name) in placed().zip(names) {
             let entry = if section.kind == SYMTAB { SYMBOL_BYTES } else { 0 };
-            put(&mut file, &[(name, 4), (section.kind.into(), 4), (section.flags, 8), (0, 8), (offset, 8), (section.size(), 8)]);
-            put(&mut file, &[(section.link as u64, 4), (section.info.into(), 4), (section.alignment, 8), (entry, 8)]);
+            put(
+                &mut file,
+                &[
+                    (name, 4),
+                    (section.kind.into(), 4),
+                    (section.flags, 8),
+                    (0, 8),
+                    (offset, 8),
+                    (section.size(), 8),
+                ],
+            );
+            put(
+                &mut file,
+                &[(section.link as u64, 4), (section.info.into(), 4), (section.alignment, 8), (entry, 8)],
+            );
         }
         let (segments, count) = (file.len() as u64, 4);
-        let (own, unstored) = (count * SEGMENT_BYTES, self.sections.iter().map(|section| section.unstored).sum());
+        let (own, unstored) =
+            (count * SEGMENT_BYTES, self.sections.iter().map(|section| section.unstored).sum());
         let (stored, [headers, load], [read_execute, read_write]) = (loaded_end - loaded, [6, 1], [5, 6]);
         for (kind, flags, offset, in_file, in_memory) in [
             (headers, read_execute, segments, own, own),
@@ -166,11 +201,27 @@ impl Image {
             (load, read_write, loaded_end, 0, unstored),
             (load, read_execute, segments, own, own),
         ] {
-            put(&mut file, &[(kind, 4), (flags, 4), (offset, 8), (0, 8), (0, 8), (in_file, 8), (in_memory, 8), (8, 8)]);
+            put(
+                &mut file,
+                &[(kind, 4), (flags, 4), (offset, 8), (0, 8), (0, 8), (in_file, 8), (in_memory, 8), (8, 8)],
+            );
         }
         let (mut header, [executable, cuda]) = ([b"\x7fELF", &[2, 1, 1, abi.os][..]].concat(), [2, 190]);
-        put(&mut header, &[(abi.version.into(), 8), (executable, 2), (cuda, 2), (abi.file_version.into(), 4), (0, 8)]);
-        put(&mut header, &[(segments, 8), (sections, 8), (abi.flags.into(), 4), (HEADER_BYTES, 2), (SEGMENT_BYTES, 2), (count, 2)]);
+        put(
+            &mut header,
+            &[(abi.version.into(), 8), (executable, 2), (cuda, 2), (abi.file_version.into(), 4), (0, 8)],
+        );
+        put(
+            &mut header,
+            &[
+                (segments, 8),
+                (sections, 8),
+                (abi.flags.into(), 4),
+                (HEADER_BYTES, 2),
+                (SEGMENT_BYTES, 2),
+                (count, 2),
+            ],
+        );
         put(&mut header, &[(HEADER_BYTES, 2), (self.sections.len() as u64, 2), (NAMES as u64, 2)]);
         file[..header.len()].copy_from_slice(&header);
         file

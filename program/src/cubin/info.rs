@@ -2,16 +2,26 @@
 
 use super::elf::damaged;
 
+pub const PARAM_CBANK: u8 = 0x0a;
 pub const FRAME_SIZE: u8 = 0x11;
 pub const MIN_STACK_SIZE: u8 = 0x12;
 pub const KPARAM_INFO: u8 = 0x17;
+pub const CBANK_PARAM_SIZE: u8 = 0x19;
+pub const MAXREG_COUNT: u8 = 0x1b;
 pub const EXIT_INSTR_OFFSETS: u8 = 0x1c;
 pub const COOP_GROUP_INSTR_OFFSETS: u8 = 0x28;
 pub const REGCOUNT: u8 = 0x2f;
 pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
+pub const CUDA_API_VERSION: u8 = 0x37;
 pub const RESERVED_SMEM_USED: u8 = 0x41;
+pub const NUM_BARRIERS: u8 = 0x4c;
 pub const ANNOTATIONS: u8 = 0x55;
 
+/// Before Blackwell, the count of barriers is in the flags of the code's section, from this bit.
+pub const BARRIERS_IN_FLAGS: u32 = 20;
+
+const WITH_BYTE: u8 = 2;
+const WITH_NUMBER: u8 = 3;
 const WITH_PAYLOAD: u8 = 4;
 
 pub struct Record {
@@ -22,6 +32,25 @@ pub struct Record {
 impl Record {
     pub fn new(attribute: u8) -> Record {
         Record { head: [WITH_PAYLOAD, attribute, 0, 0], payload: Vec::new() }
+    }
+
+    pub fn of_words(attribute: u8, words: impl IntoIterator<Item = u32>) -> Record {
+        let mut record = Record::new(attribute);
+        record.set_words(words);
+        record
+    }
+
+    pub fn of_number(attribute: u8, number: u16) -> Record {
+        let [low, high] = number.to_le_bytes();
+        Record { head: [WITH_NUMBER, attribute, low, high], payload: Vec::new() }
+    }
+
+    pub fn of_byte(attribute: u8, byte: u8) -> Record {
+        Record { head: [WITH_BYTE, attribute, byte, 0], payload: Vec::new() }
+    }
+
+    pub fn byte(&self) -> u8 {
+        self.head[2]
     }
 
     pub fn attribute(&self) -> u8 {

@@ -1,8 +1,11 @@
 //! Cubins: the ELF files that `nvcc -cubin` and `ptxas` write.
 
 mod elf;
+mod fresh;
+mod image;
 mod info;
 mod link;
+mod needs;
 mod offsets;
 mod rebuild;
 
@@ -10,6 +13,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use elf::is_cubin;
 use elf::{Elf, Section, damaged};
+pub use fresh::fresh;
 pub use link::{Contents, contents, link};
 use object::LittleEndian as Le;
 use object::elf::{SHT_REL, SHT_RELA, STT_OBJECT};
@@ -133,7 +137,9 @@ fn bank_of(section: &str) -> Result<Option<(u32, Option<&str>)>, String> {
 
 fn jump_tables(info: &[u8]) -> Result<JumpTables, String> {
     let mut tables = JumpTables::new();
-    for record in info::read(info)?.iter().filter(|record| record.attribute() == info::INDIRECT_BRANCH_TARGETS) {
+    for record in
+        info::read(info)?.iter().filter(|record| record.attribute() == info::INDIRECT_BRANCH_TARGETS)
+    {
         for (branch, _, targets) in record.indirect_branches()? {
             tables.insert(branch.into(), targets.into_iter().map(u64::from).collect());
         }

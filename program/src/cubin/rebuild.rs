@@ -2,22 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use object::LittleEndian as Le;
 use object::read::elf::SectionHeader;
-use sassure_codec::{CodeWriter, Codec, Instruction};
+use object::{LittleEndian as Le, pod};
+use sassure_codec::{CodeWriter, Codec};
 use sassure_lang::ir::mask;
 use sassure_lang::{Field, FieldKind};
 
 use super::elf::Elf;
 use super::info::{self, Record};
+use super::needs::Needs;
 use super::offsets::{Mover, is_foreign, move_all};
 use super::{bank_of, home_of};
 use crate::listing::{Labels, instruction_label, place_label};
 use crate::{Code, Decoded, Kernel, Module};
-
-const MOST_REGISTERS: u64 = 255;
-/// From this architecture on, a kernel is given two registers more than it names.
-const FIRST_WITH_SPARE_REGISTERS: u32 = 70;
 
 /// The cubin with the code of the listed kernels blanked out. Each keeps a checksum, which tells if it was edited.
 pub fn hollow(cubin: &[u8], is_listed: impl Fn(&str) -> bool) -> Result<Vec<u8>, String> {
@@ -105,7 +102,7 @@ pub fn rebuild(
     Ok((elf.write()?, edits.warnings.into_iter().collect()))
 }
 
-fn padded(codec: &Codec, code: &[u8], alignment: u64) -> Result<Vec<u8>, String> {
+pub(super) fn padded(codec: &Codec, code: &[u8], alignment: u64) -> Result<Vec<u8>, String> {
     let mut writer = CodeWriter::new(codec);
     writer.push(codec.encode(&codec.role("nop")?))?;
     let (nops, size) = (writer.finish()?, code.len().next_multiple_of(alignment.clamp(1, 128) as usize));
@@ -145,26 +142,22 @@ fn follow_edits(elf: &mut Elf, edits: &mut Edits) -> Result<(), String> {
             );
         }
     }
-    let exit = codec.role("exit").map(|exit| codec.form(&exit).instr)?;
     for index in Vec::from_iter(edits.kernels.keys().copied()) {
         let edit = &edits.kernels[&index];
         let has_moved = edit.has_moved || edit.code.len() as u64 != edit.old_size;
         elf.sections[index].data = edit.code.clone().into();
         let code = Decoded::new(codec, &Code::Bytes(edit.code.clone()))?;
-        let known =
-            || code.entries.iter().filter_map(|entry| Some((entry.offset, entry.instruction.as_ref().ok()?)));
-        if has_moved && known().count() != code.entries.len() {
+        if has_moved && code.entries.iter().any(|entry| entry.instruction.is_err()) {
             edits.warn(index, "any offset inside its `.word`s");
         }
-        let exits: Vec<u32> = known()
-            .filter(|(_, instruction)| codec.form(instruction).instr == exit)
-            .map(|(offset, _)| offset as u32)
-            .collect();
-        let spare = if elf.architecture() >= FIRST_WITH_SPARE_REGISTERS { 2 } else { 0 };
-        let registers =
-            (known().map(|(_, instruction)| registers_named(codec, instruction)).max().unwrap_or(0) + spare)
-                .min(MOST_REGISTERS) as u32;
-        let header = &mut elf.sections[index].header;
+        let Needs { registers, barriers, exits } = Needs::of(&code, elf.architecture())?;
+        let (has_new_abi, header) = (elf.has_new_abi(), &mut elf.sections[index].header);
+        let flags = u64::from_le_bytes(pod::bytes_of(&header.sh_flags).as_chunks().0[0]);
+        let more = u64::from(barriers).saturating_sub(flags >> info::BARRIERS_IN_FLAGS & 0x7f);
+        if !has_new_abi {
+            pod::bytes_of_mut(&mut header.sh_flags)
+                .copy_from_slice(&(flags + (more << info::BARRIERS_IN_FLAGS)).to_le_bytes());
+        }
         if let counted @ 1.. = header.sh_info(Le) >> 24 {
             header.sh_info.set(Le, header.sh_info(Le) & 0xff_ffff | counted.max(registers) << 24);
         }
@@ -183,8 +176,18 @@ fn follow_edits(elf: &mut Elf, edits: &mut Edits) -> Result<(), String> {
                 {
                     records.push(Record::new(info::EXIT_INSTR_OFFSETS));
                 }
+                if is_own
+                    && has_new_abi
+                    && barriers != 0
+                    && records.iter().all(|record| record.attribute() != info::NUM_BARRIERS)
+                {
+                    records.push(Record::of_byte(info::NUM_BARRIERS, 0));
+                }
                 for record in &mut records {
                     match (record.attribute(), &record.words()[..]) {
+                        (info::NUM_BARRIERS, _) if is_own => {
+                            *record = Record::of_byte(info::NUM_BARRIERS, record.byte().max(barriers as u8))
+                        }
                         (info::EXIT_INSTR_OFFSETS, _) if is_own => record.set_words(exits.iter().copied()),
                         (info::REGCOUNT, &[symbol, count])
                             if symbols
@@ -213,23 +216,6 @@ fn follow_edits(elf: &mut Elf, edits: &mut Edits) -> Result<(), String> {
         families.into_iter().for_each(|family| edits.warn(index, family));
     }
     Ok(())
-}
-
-/// One more than the highest of a thread's general registers that the instruction names.
-fn registers_named(codec: &Codec, instruction: &Instruction) -> u64 {
-    let (isa, form) = (codec.isa(), codec.form(instruction));
-    let values = form.terms.evaluate_with(&instruction.fields);
-    let end = |used: &sassure_lang::RegisterUse| {
-        let (FieldKind::Register(file), first) =
-            (form.fields[used.field].kind, instruction.fields[used.field])
-        else {
-            return None;
-        };
-        let is_general =
-            isa[file].width == 32 && !isa[file].per_warp && isa[file].wired_value(first).is_none();
-        is_general.then(|| first + values[used.count.index()] as u64)
-    };
-    form.registers.iter().filter_map(end).max().unwrap_or(0)
 }
 
 impl Edits<'_> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sassure_codec::{CodeWriter, Codec, Instruction, Slot, Symbol};
+use sassure_codec::{CodeWriter, Codec, Instruction, Parsed, Slot, Symbol};
 use sassure_lang::{Diagnostic, Direction, FieldKind, Role};
 
 use super::{Assembled, Labels, foreign};
@@ -22,6 +22,18 @@ pub enum Statement<'t> {
     Label(&'t str, bool),
     Instruction(&'t str),
     Word(&'t str),
+    /// With the place in [`Body::plan`] of the instruction whose control it takes.
+    Scheduled(&'t str, usize),
+    /// An instruction of the plan, which comes before this line.
+    Filler(&'t str, usize),
+}
+
+impl<'t> Statement<'t> {
+    fn text(self) -> &'t str {
+        use Statement::*;
+        let (Label(text, _) | Instruction(text) | Word(text) | Scheduled(text, _) | Filler(text, _)) = self;
+        text
+    }
 }
 
 #[derive(Default)]
@@ -29,6 +41,9 @@ pub struct Body<'t> {
     pub statements: Vec<Statement<'t>>,
     /// The code as the comments of a pasted listing give it.
     pub commented: Vec<u8>,
+    /// The statements that may be reordered.
+    pub blocks: Vec<std::ops::Range<usize>>,
+    pub plan: Vec<Instruction>,
 }
 
 /// The instruction and word of each line that means the same wherever it stands.
@@ -41,7 +56,7 @@ pub fn parse_once<'t>(codec: &Codec, bodies: &[Body<'t>]) -> Known<'t> {
         match *statement {
             Statement::Label(name, _) => _ = labels.insert(name),
             Statement::Instruction(line) => _ = lines.insert(line),
-            Statement::Word(_) => {}
+            _ => {}
         }
     }
     let parse = |line: &'t str| {
@@ -70,13 +85,15 @@ pub struct Assembler<'a> {
     pub codec: &'a Codec,
     pub known: &'a Known<'a>,
     pub source: &'a Source<'a>,
+    /// Which of the module's it is.
+    pub kernel: usize,
     pub lines: &'a mut Vec<Assembled>,
     pub warnings: &'a mut Vec<String>,
 }
 
 impl<'a> Assembler<'a> {
     pub fn code(&mut self, body: &Body) -> Result<(Code, Labels), String> {
-        let (codec, (labels, offsets)) = (self.codec, self.lay_out(&body.statements));
+        let (codec, (labels, offsets)) = (self.codec, self.lay_out(body));
         let (first_line, is_encoded) = (self.lines.len(), codec.isa().is_encoded());
         let (mut commented, mut agrees) =
             (codec.slots(&body.commented).flatten(), !body.commented.is_empty());
@@ -84,13 +101,11 @@ impl<'a> Assembler<'a> {
             (CodeWriter::new(codec), Vec::new(), BTreeMap::new());
         let mut has_failed = false;
         for (statements, offsets) in body.statements.chunks(BATCH).zip(offsets.chunks(BATCH)) {
-            let read = |(&statement, &offset): (&Statement, &u64)| self.read(statement, offset, &labels);
+            let read =
+                |(&statement, &offset): (&Statement, &u64)| self.read(body, statement, offset, &labels);
             let batch: Vec<_> = statements.par_iter().zip(offsets).with_min_len(1024).map(read).collect();
             for ((&statement, &offset), read) in statements.iter().zip(offsets).zip(batch) {
-                let (Statement::Instruction(text) | Statement::Word(text), Some(read)) = (statement, read)
-                else {
-                    continue;
-                };
+                let (text, Some(read)) = (statement.text(), read) else { continue };
                 let instruction = read.as_ref().ok().and_then(|(instruction, _)| instruction.as_deref());
                 if let Some(instruction) = instruction.filter(|_| !is_encoded) {
                     instructions.push(instruction.clone());
@@ -150,10 +165,18 @@ impl<'a> Assembler<'a> {
     /// `None` for a label.
     fn read(
         &self,
+        body: &Body,
         statement: Statement,
         offset: u64,
         labels: &Labels,
     ) -> Option<Result<Read<'a>, Diagnostic>> {
+        let parse = |text| {
+            self.parse(text, offset, |name| labels.get(name).copied()).map(|parsed| parsed.instruction)
+        };
+        let owned = |instruction: Instruction| {
+            let word = word_of(self.codec, &instruction);
+            (Some(Cow::Owned(instruction)), word)
+        };
         Some(match statement {
             Statement::Label(..) => return None,
             Statement::Word(text) => number(text)
@@ -161,12 +184,28 @@ impl<'a> Assembler<'a> {
                 .ok_or_else(|| self.source.error(text, "expected a word in hex")),
             Statement::Instruction(text) => match self.known.get(text) {
                 Some((instruction, word)) => Ok((Some(Cow::Borrowed(instruction)), *word)),
-                None => self.parse(text, offset, |name| labels.get(name).copied()).map(|instruction| {
-                    let word = word_of(self.codec, &instruction);
-                    (Some(Cow::Owned(instruction)), word)
-                }),
+                None => parse(text).map(owned),
             },
+            Statement::Filler(_, place) => Ok(owned(body.plan[place].clone())),
+            Statement::Scheduled(text, place) => parse(text).map(|mut instruction| {
+                let fields = self
+                    .codec
+                    .form(&instruction)
+                    .fields
+                    .iter()
+                    .zip(&mut instruction.fields)
+                    .zip(&body.plan[place].fields);
+                fields
+                    .filter(|((field, _), _)| field.role == Role::Control)
+                    .for_each(|((_, value), planned)| *value = *planned);
+                owned(instruction)
+            }),
         })
+    }
+
+    /// The line by itself, with any label that it names at a place that every branch can reach.
+    pub fn alone(&self, text: &str) -> Option<Parsed> {
+        self.parse(text, 0, |_| None).or_else(|_| self.parse(text, 0, |_| Some(0))).ok()
     }
 
     fn says_the_same(&self, slot: Slot, parsed: &Instruction) -> bool {
@@ -210,11 +249,16 @@ impl<'a> Assembler<'a> {
     }
 
     fn report(&mut self, part: &str, outcome: Result<Slot, Diagnostic>) {
-        self.lines.push(Assembled { line: self.source.line_of(part), outcome });
+        self.lines.push(Assembled {
+            line: self.source.line_of(part),
+            file: None,
+            kernel: self.kernel,
+            outcome,
+        });
     }
 
     /// The labels, and each statement's offset. A label on a line of its own at the start of a bundle names the control word, as the compiler's do.
-    fn lay_out(&mut self, statements: &[Statement]) -> (Labels, Vec<u64>) {
+    fn lay_out(&mut self, Body { statements, plan, .. }: &Body) -> (Labels, Vec<u64>) {
         let (codec, mut labels, mut offsets, mut end) = (self.codec, Labels::default(), Vec::new(), 0);
         let stride_of = |word: u128| u64::from(codec.length_of(word) / 8).max(1);
         let names = FxHashSet::from_iter(statements.iter().filter_map(|statement| match *statement {
@@ -231,11 +275,14 @@ impl<'a> Assembler<'a> {
                     }
                 }
                 Statement::Word(text) => end = offset + stride_of(number(text).unwrap_or(0)),
+                Statement::Scheduled(_, place) | Statement::Filler(_, place) => {
+                    end = offset + codec.form(&plan[place]).stride()
+                }
                 Statement::Instruction(_) if codec.isa().lengths.len() < 2 => end = offset + stride_of(0),
                 Statement::Instruction(text) => {
                     let parsed = self.parse(text, offset, |name| names.contains(name).then_some(offset));
-                    end =
-                        offset + parsed.map_or(stride_of(0), |instruction| codec.form(&instruction).stride());
+                    end = offset
+                        + parsed.map_or(stride_of(0), |parsed| codec.form(&parsed.instruction).stride());
                 }
             }
         }
@@ -247,7 +294,7 @@ impl<'a> Assembler<'a> {
         line: &str,
         offset: u64,
         label: impl Fn(&str) -> Option<u64>,
-    ) -> Result<Instruction, Diagnostic> {
+    ) -> Result<Parsed, Diagnostic> {
         let bad_prefix = |prefix| {
             let help = "maxas writes `--:-:1:Y:4`, and CuAssembler `[B0-----:R-:W1:Y:S04]`";
             self.source.error(prefix, "this is not a control prefix").help(help.to_owned())
@@ -259,8 +306,7 @@ impl<'a> Assembler<'a> {
         let annotated = control.map(|control| format!("{} ; {{{control}}}", text.trim_end_matches(';')));
         let parsed = self
             .codec
-            .parse(annotated.as_deref().unwrap_or(text), offset, &|name| label(name).map(Symbol::Offset))
-            .map(|parsed| parsed.instruction);
+            .parse(annotated.as_deref().unwrap_or(text), offset, &|name| label(name).map(Symbol::Offset));
         parsed.map_err(|error| error.at(&self.source.place(text)))
     }
 }

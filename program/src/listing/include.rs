@@ -43,7 +43,10 @@ impl Whole {
             let included = read_text(&file, MOST_BYTES).map_err(|error| error.at(source.place(operand)))?;
             (self.files, self.bytes) = (self.files + 1, self.bytes + included.len() as u64);
             if depth == MOST_DEPTH || self.files > MOST_FILES || self.bytes > MOST_BYTES {
-                let message = format!("includes go more than {MOST_DEPTH} deep, or past {MOST_FILES} files or {} MiB", MOST_BYTES >> 20);
+                let message = format!(
+                    "includes go more than {MOST_DEPTH} deep, or past {MOST_FILES} files or {} MiB",
+                    MOST_BYTES >> 20
+                );
                 return Err(source.error(operand, message).help("does a file include itself?".to_owned()));
             }
             let file = file.display().to_string();

@@ -2,10 +2,15 @@
 
 mod code;
 mod foreign;
+mod include;
+mod names;
 mod read;
+mod scheduling;
 mod write;
 
-pub use read::{Assembled, Assembly, Part, assemble, parts};
+pub use include::with_includes;
+pub use read::{Assembled, Assembly, Options, Part, assemble, assemble_with, parts};
+pub use scheduling::{Scheduler, Scheduling, Step};
 pub use write::{Style, Writer};
 
 /// The format's version, which a listing states with `.listing`.
@@ -13,6 +18,28 @@ const VERSION: u64 = 1;
 
 /// A kernel's labels and their offsets.
 pub type Labels = std::collections::HashMap<String, u64>;
+
+/// The lines that may be directives. It is a quick look, which takes no notice of comments.
+fn directives(text: &str) -> impl Iterator<Item = &str> {
+    text.lines()
+        .map(|line| line.trim_start())
+        .flat_map(|line| {
+            [
+                Some(line),
+                line.starts_with(['/', '('])
+                    .then(|| line.split_once("*/").or(line.split_once("*)")))
+                    .flatten()
+                    .map(|(_, rest)| rest.trim_start()),
+            ]
+        })
+        .flatten()
+        .filter(|line| line.starts_with('.'))
+}
+
+fn has_directive(text: &str, names: &[&str]) -> bool {
+    directives(text)
+        .any(|line| names.iter().any(|name| read::split_directive(line).0.eq_ignore_ascii_case(name)))
+}
 
 /// The label of the place that had this offset when it was disassembled.
 pub(crate) fn place_label(offset: u64) -> String {

@@ -19,24 +19,46 @@ const MOST_ALIGNMENT: u64 = 8;
 #[derive(Clone)]
 enum Meaning {
     Text(String),
-    Registers { file: FileId, first: u64, count: u64 },
+    Registers {
+        file: FileId,
+        first: u64,
+        count: u64,
+    },
     /// Words of constant bank 0.
-    Parameter { offset: u64, size: u64 },
+    Parameter {
+        offset: u64,
+        size: u64,
+    },
 }
 
 /// The text with no names in these of its lines.
-pub fn replace<'t>(codec: &Codec, path: &str, text: &'t str, part: Range<usize>) -> Result<Cow<'t, str>, Diagnostic> {
+pub fn replace<'t>(
+    codec: &Codec,
+    path: &str,
+    text: &'t str,
+    part: Range<usize>,
+) -> Result<Cow<'t, str>, Diagnostic> {
     let names_parameter = |line: &str| {
         let (directive, operands) = split_directive(line.trim());
-        directive.eq_ignore_ascii_case(".parameter") && operands.split(',').any(|operand| operand.trim().starts_with(starts_name))
+        directive.eq_ignore_ascii_case(".parameter")
+            && operands.split(',').any(|operand| operand.trim().starts_with(starts_name))
     };
-    let is_needed = super::has_directive(text, &[".set", ".register"]) || super::directives(text).any(names_parameter);
+    let is_needed =
+        super::has_directive(text, &[".set", ".register"]) || super::directives(text).any(names_parameter);
     if !is_needed {
         return Ok(text.into());
     }
     let source = &Source::new(path, text)?;
     let lines = Vec::from_iter(source.text.lines().map(str::trim).take(part.end));
-    let mut names = Names { codec, source, meanings: HashMap::new(), own: None, taken: None, body: &[], parameters_end: 0 };
+    let mut names = Names {
+        codec,
+        source,
+        meanings: HashMap::new(),
+        own: None,
+        taken: None,
+        body: &[],
+        parameters_end: 0,
+    };
     let (mut replaced, end_of) = (String::with_capacity(text.len()), |from: usize| {
         (from..lines.len()).find(|&index| starts_kernel(lines[index])).unwrap_or(lines.len())
     });
@@ -57,10 +79,11 @@ pub fn replace<'t>(codec: &Codec, path: &str, text: &'t str, part: Range<usize>)
 }
 
 fn starts_kernel(line: &str) -> bool {
-    split_directive(line).0.eq_ignore_ascii_case(".kernel") || matches!(foreign::recognise(line), Some(Foreign::Kernel(_)))
+    split_directive(line).0.eq_ignore_ascii_case(".kernel")
+        || matches!(foreign::recognise(line), Some(Foreign::Kernel(_)))
 }
 
-fn starts_name(c: char) -> bool {
+pub(super) fn starts_name(c: char) -> bool {
     c.is_ascii_alphabetic() || c == '_'
 }
 
@@ -97,18 +120,27 @@ impl<'a> Names<'a> {
     /// `None` if the line stays as it is.
     fn line(&mut self, line: &'a str) -> Result<Option<String>, Diagnostic> {
         let (directive, operands) = split_directive(line);
-        let (name, rest) = operands.split_once(',').map_or((operands, None), |(name, rest)| (name.trim(), Some(rest.trim())));
+        let (name, rest) = operands
+            .split_once(',')
+            .map_or((operands, None), |(name, rest)| (name.trim(), Some(rest.trim())));
         Ok(Some(match &*directive.to_ascii_lowercase() {
             ".set" => {
-                let value = rest.ok_or_else(|| self.source.error(operands, "expected a name, a comma and a value"))?;
+                let value =
+                    rest.ok_or_else(|| self.source.error(operands, "expected a name, a comma and a value"))?;
                 self.define(name, Meaning::Text(self.value(value)?)).map(|()| String::new())?
             }
             ".register" => self.register(name, rest).map(|()| String::new())?,
             ".parameter" => self.parameter(operands)?,
             ".shared" | ".local" => format!("{directive} {}", self.count(operands)?),
-            _ if foreign::recognise(line).is_some() || directive.starts_with('.') && split_label(line).is_none() => return Ok(None),
+            _ if foreign::recognise(line).is_some()
+                || directive.starts_with('.') && split_label(line).is_none() =>
+            {
+                return Ok(None);
+            }
             _ => {
-                if let Some((label, _)) = split_label(line).filter(|(label, _)| self.meanings.contains_key(label)) {
+                if let Some((label, _)) =
+                    split_label(line).filter(|(label, _)| self.meanings.contains_key(label))
+                {
                     return Err(self.source.error(label, "this is already a name, so it cannot be a label"));
                 }
                 self.instruction(line, &|word| self.meaning(word))?
@@ -119,7 +151,12 @@ impl<'a> Names<'a> {
     fn define(&mut self, name: &'a str, meaning: Meaning) -> Result<(), Diagnostic> {
         let problem = if !name.starts_with(starts_name) || word_length(name) != name.len() {
             "a name is letters, digits and `_`, and starts with no digit"
-        } else if self.codec.isa().register_named(name).is_some_and(|(file, _)| self.codec.isa()[file].prefix.is_some()) {
+        } else if self
+            .codec
+            .isa()
+            .register_named(name)
+            .is_some_and(|(file, _)| self.codec.isa()[file].prefix.is_some())
+        {
             "this is a register's own name"
         } else if self.meanings.insert(name, meaning).is_some() {
             "this name is already defined"
@@ -134,7 +171,9 @@ impl<'a> Names<'a> {
     fn value(&self, text: &str) -> Result<String, Diagnostic> {
         let replaced = self.words(text, &|word| self.meaning(word))?;
         if replaced.len() > MOST_TEXT_BYTES {
-            return Err(self.source.error(text, format!("this stands for more than {MOST_TEXT_BYTES} bytes")));
+            return Err(self
+                .source
+                .error(text, format!("this stands for more than {MOST_TEXT_BYTES} bytes")));
         }
         Ok(match ptx::integer(&replaced) {
             Some(value) => format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs()),
@@ -150,48 +189,78 @@ impl<'a> Names<'a> {
     /// `NAME, SIZE` or `OFFSET, SIZE` or `OFFSET, SIZE, NAME`.
     fn parameter(&mut self, operands: &'a str) -> Result<String, Diagnostic> {
         let (offset, size, name) = match Vec::from_iter(operands.split(',').map(str::trim))[..] {
-            [name, size] if name.starts_with(starts_name) && !self.meanings.contains_key(name) => (None, size, Some(name)),
+            [name, size] if name.starts_with(starts_name) && !self.meanings.contains_key(name) => {
+                (None, size, Some(name))
+            }
             [offset, size] => (Some(offset), size, None),
             [offset, size, name] => (Some(offset), size, Some(name)),
-            _ => return Err(self.source.error(operands, "expected a name and a size, or an offset, a size and perhaps a name")),
+            _ => {
+                return Err(self
+                    .source
+                    .error(operands, "expected a name and a size, or an offset, a size and perhaps a name"));
+            }
         };
         let size = self.count(size)?;
         let aligned = self.parameters_end.next_multiple_of(1 << (size | MOST_ALIGNMENT).trailing_zeros());
         let offset = offset.map_or(Ok(aligned), |offset| self.count(offset))?;
         self.parameters_end = (offset + size).min(BANK_BYTES);
         if let Some(name) = name {
-            let Some((Space::Constant, base)) = self.codec.isa().launch.as_ref().map(|launch| launch.parameters) else {
+            let Some((Space::Constant, base)) =
+                self.codec.isa().launch.as_ref().map(|launch| launch.parameters)
+            else {
                 return Err(self.source.error(name, "only parameters in a constant bank can have names"));
             };
             self.define(name, Meaning::Parameter { offset: base + offset, size })?;
         }
-        Ok(format!(".parameter {offset:#x}, {size}"))
+        Ok(format!(
+            ".parameter {offset:#x}, {size}{}",
+            name.map(|name| format!(", {name}")).unwrap_or_default()
+        ))
     }
 
     /// `place` is a register, or the prefix of those to choose among.
     fn register(&mut self, declared: &'a str, place: Option<&'a str>) -> Result<(), Diagnostic> {
         let (isa, (name, count)) = (self.codec.isa(), indexed(declared));
-        let (name, count) = count.map_or(Ok((declared, 1)), |count| self.count(count).map(|count| (name, count)))?;
+        let (name, count) =
+            count.map_or(Ok((declared, 1)), |count| self.count(count).map(|count| (name, count)))?;
         let fits = |file: FileId, first: u64| {
-            count != 0 && (first + count - 1) >> isa[file].number_width == 0 && (count == 1 || (first..first + count).all(|number| isa[file].wired_value(number).is_none()))
+            count != 0
+                && (first + count - 1) >> isa[file].number_width == 0
+                && (count == 1
+                    || (first..first + count).all(|number| isa[file].wired_value(number).is_none()))
         };
         let text = place.map(|place| self.value(place)).transpose()?;
         let chosen = match text.as_deref().and_then(|text| isa.register_named(text)) {
             Some(given) => Some(given).filter(|&(file, first)| fits(file, first)),
             None => {
-                let has_prefix = |prefix: &String| text.as_ref().is_none_or(|text| text.eq_ignore_ascii_case(prefix));
-                let file = isa.files.iter().position(|file| file.prefix.as_ref().is_some_and(has_prefix)).map(FileId);
-                let file = file.ok_or_else(|| self.source.error(place.unwrap_or(name), "expected a register such as R4, or a kind such as R or P"))?;
+                let has_prefix =
+                    |prefix: &String| text.as_ref().is_none_or(|text| text.eq_ignore_ascii_case(prefix));
+                let file = isa
+                    .files
+                    .iter()
+                    .position(|file| file.prefix.as_ref().is_some_and(has_prefix))
+                    .map(FileId);
+                let file = file.ok_or_else(|| {
+                    self.source.error(
+                        place.unwrap_or(name),
+                        "expected a register such as R4, or a kind such as R or P",
+                    )
+                })?;
                 let taken = self.taken.take().unwrap_or_else(|| self.used());
-                let is_free = |number: u64| !taken.contains(&(file, number)) && isa[file].wired_value(number).is_none();
-                let mut firsts = (0..1 << isa[file].number_width).step_by(count.next_power_of_two().min(MOST_ALIGNMENT) as usize);
+                let is_free =
+                    |number: u64| !taken.contains(&(file, number)) && isa[file].wired_value(number).is_none();
+                let mut firsts = (0..1 << isa[file].number_width)
+                    .step_by(count.next_power_of_two().min(MOST_ALIGNMENT) as usize);
                 let first = firsts.find(|&first| fits(file, first) && (first..first + count).all(is_free));
                 self.taken = Some(taken);
                 first.map(|first| (file, first))
             }
         };
-        let (file, first) = chosen.ok_or_else(|| self.source.error(declared, "there is no room for this among the registers"))?;
-        self.taken.iter_mut().for_each(|taken| taken.extend((first..first + count).map(|number| (file, number))));
+        let (file, first) = chosen
+            .ok_or_else(|| self.source.error(declared, "there is no room for this among the registers"))?;
+        self.taken
+            .iter_mut()
+            .for_each(|taken| taken.extend((first..first + count).map(|number| (file, number))));
         self.define(name, Meaning::Registers { file, first, count })
     }
 
@@ -203,25 +272,53 @@ impl<'a> Names<'a> {
                 used.extend((first..first + count).map(|number| (file, number)));
             }
         }
-        for (_, operands) in self.body.iter().map(|line| split_directive(line)).filter(|(name, _)| name.eq_ignore_ascii_case(".register")) {
-            let ((name, count), place) = (indexed(operands), operands.split_once(',').map_or("", |(_, place)| place.trim()));
+        for (_, operands) in self
+            .body
+            .iter()
+            .map(|line| split_directive(line))
+            .filter(|(name, _)| name.eq_ignore_ascii_case(".register"))
+        {
+            let ((name, count), place) =
+                (indexed(operands), operands.split_once(',').map_or("", |(_, place)| place.trim()));
             if let Some((file, first)) = isa.register_named(place) {
-                let count = count.and_then(|count| self.count(count).ok()).unwrap_or(1).min(1 << isa[file].number_width);
+                let count = count
+                    .and_then(|count| self.count(count).ok())
+                    .unwrap_or(1)
+                    .min(1 << isa[file].number_width);
                 used.extend((first..first + count).map(|number| (file, number)));
             }
-            let file = isa.files.iter().find(|file| file.prefix.as_ref().is_some_and(|prefix| place.to_uppercase().starts_with(prefix)));
-            later.extend(file.or(isa.files.first()).and_then(|file| Some((name, file.wired.as_ref()?.name.clone()))));
+            let file = isa.files.iter().find(|file| {
+                file.prefix.as_ref().is_some_and(|prefix| place.to_uppercase().starts_with(prefix))
+            });
+            later.extend(
+                file.or(isa.files.first()).and_then(|file| Some((name, file.wired.as_ref()?.name.clone()))),
+            );
         }
         for line in self.body {
             let words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            used.extend(words.filter(|word| word.starts_with(starts_name)).filter_map(|word| isa.register_named(word)));
+            used.extend(
+                words
+                    .filter(|word| word.starts_with(starts_name))
+                    .filter_map(|word| isa.register_named(word)),
+            );
             // A register that is yet to be chosen stands as the wired one, so that the line can be read.
-            let stand_in = |word: &str| self.meaning(word).or_else(|_| Ok(None)).map(|known| known.or(later.get(indexed(word).0).cloned()));
+            let stand_in = |word: &str| {
+                self.meaning(word)
+                    .or_else(|_| Ok(None))
+                    .map(|known| known.or(later.get(indexed(word).0).cloned()))
+            };
             let Ok(line) = self.instruction(line, &stand_in) else { continue };
             let line = split_label(&line).map_or(&*line, |(_, rest)| rest);
             let text = foreign::split_control(line).map_or(line, |(_, text)| text);
-            if let Ok(parsed) = self.codec.parse(text, 0, &|name| isa.register_named(name).is_none().then_some(Symbol::Offset(0))) {
-                used.extend(self.codec.registers(&parsed.instruction).flat_map(|(file, numbers)| numbers.map(move |number| (file, number))));
+            if let Ok(parsed) = self
+                .codec
+                .parse(text, 0, &|name| isa.register_named(name).is_none().then_some(Symbol::Offset(0)))
+            {
+                used.extend(
+                    self.codec
+                        .registers(&parsed.instruction)
+                        .flat_map(|(file, numbers)| numbers.map(move |number| (file, number))),
+                );
             }
         }
         used
@@ -236,8 +333,12 @@ impl<'a> Names<'a> {
         };
         Ok(Some(match self.meanings.get(name) {
             Some(Meaning::Text(text)) if index.is_none() => text.clone(),
-            Some(&Meaning::Registers { file, first, count }) => self.codec.isa()[file].register_name(first + within(count)?),
-            Some(&Meaning::Parameter { offset, size }) => format!("c[0x0][{:#x}]", offset + 4 * within(size.div_ceil(4))?),
+            Some(&Meaning::Registers { file, first, count }) => {
+                self.codec.isa()[file].register_name(first + within(count)?)
+            }
+            Some(&Meaning::Parameter { offset, size }) => {
+                format!("c[0x0][{:#x}]", offset + 4 * within(size.div_ceil(4))?)
+            }
             _ => return Ok(None),
         }))
     }
@@ -245,16 +346,26 @@ impl<'a> Names<'a> {
     /// Replaces names in the guard and the operands, and leaves labels, control and the mnemonic alone.
     fn instruction(&self, line: &str, meaning: Lookup) -> Result<String, Diagnostic> {
         let mut text = foreign::unbraced(line);
-        while let Some((_, rest)) = split_label(text).filter(|_| matches!(foreign::split_control(text), Ok((None, _)))) {
+        while let Some((_, rest)) =
+            split_label(text).filter(|_| matches!(foreign::split_control(text), Ok((None, _))))
+        {
             text = rest;
         }
         let text = foreign::split_control(text).map_or(text, |(_, text)| text);
         let text = text.split(';').next().unwrap_or(text);
         let word = |text: &str| text.find(char::is_whitespace).unwrap_or(text.len());
         let (guard, rest) = text.split_at(if text.starts_with('@') { word(text) } else { 0 });
-        let (mnemonic, operands) = rest.split_at(rest.len() - rest.trim_start().len() + word(rest.trim_start()));
+        let (mnemonic, operands) =
+            rest.split_at(rest.len() - rest.trim_start().len() + word(rest.trim_start()));
         let start = self.source.offset_of(text) - self.source.offset_of(line);
-        Ok([&line[..start], &self.words(guard, meaning)?, mnemonic, &self.words(operands, meaning)?, &line[start + text.len()..]].concat())
+        Ok([
+            &line[..start],
+            &self.words(guard, meaning)?,
+            mnemonic,
+            &self.words(operands, meaning)?,
+            &line[start + text.len()..],
+        ]
+        .concat())
     }
 
     fn words(&self, mut text: &str, meaning: Lookup) -> Result<String, Diagnostic> {

@@ -1,6 +1,6 @@
 //! A listing to a module.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use base64::prelude::{BASE64_URL_SAFE, Engine};
@@ -9,12 +9,13 @@ use sassure_lang::{Diagnostic, Diagnostics, did_you_mean};
 
 use super::code::{Assembler, Body, Statement, parse_once};
 use super::foreign::{self, Foreign};
+use super::scheduling::{Scheduling, moved};
 use super::{Labels, VERSION};
 use crate::container::{MAX_CUBIN_BYTES, unpack_lz4};
 use crate::lines::{Source, number, split_label};
-use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable, cubin, names};
+use crate::{BANK_BYTES, BANKS, Banks, Extent, JumpTables, Kernel, Module, Variable, cubin, names};
 
-const DIRECTIVES: [&str; 14] = [
+const DIRECTIVES: [&str; 19] = [
     ".listing",
     ".isa",
     ".kernel",
@@ -26,6 +27,11 @@ const DIRECTIVES: [&str; 14] = [
     ".bytes",
     ".variable",
     ".word",
+    ".set",
+    ".register",
+    ".include",
+    ".reorder",
+    ".endreorder",
     ".module",
     ".container",
     ".packed",
@@ -35,6 +41,8 @@ const MAX_MEMORY_BYTES: u64 = 1 << 24;
 pub struct Assembly {
     /// Whole only if no line has an error.
     pub module: Module,
+    /// The ISA by the name that the listing gives it, which may be a sibling's or a variant's.
+    pub target: String,
     /// Every instruction, and every other line that has an error, in order.
     pub lines: Vec<Assembled>,
     pub warnings: Vec<String>,
@@ -42,10 +50,15 @@ pub struct Assembly {
     labels: Vec<Labels>,
     /// The size of the cubin that the code came from, and that cubin as packed text.
     container: Option<(u64, String)>,
+    /// Whether it is another tool's output, which does not give parameters or memory.
+    is_foreign: bool,
 }
 
 pub struct Assembled {
     pub line: usize,
+    /// If it is an included one.
+    pub file: Option<String>,
+    pub kernel: usize,
     pub outcome: Result<Slot, Diagnostic>,
 }
 
@@ -61,7 +74,7 @@ impl Assembly {
 
     /// One kernel, ready to run, and warnings of what an edit left out of step.
     pub fn link(self, codec: &Codec, kernel: Option<&str>) -> Result<(Module, Vec<String>), Diagnostic> {
-        let (cubin, warnings) = match self.cubin(codec) {
+        let (cubin, warnings) = match self.rebuilt(codec) {
             Ok(rebuilt) => rebuilt,
             // A kernel with no relocations needs nothing from the container, and may be edited more freely.
             Err(error) => {
@@ -86,20 +99,45 @@ impl Assembly {
 
     /// The cubin of a listing with no errors, and warnings of what an edit left out of step.
     pub fn cubin(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
-        let help = "`disasm` writes one at the end of a cubin's listing; for bare code, add --raw";
-        let (size, packed) = self.container.as_ref().ok_or_else(|| {
-            Diagnostic::new("it has no `.container` to put the code in").help(help.to_owned())
-        })?;
-        let hollow = BASE64_URL_SAFE
-            .decode(packed)
-            .map_err(|error| error.to_string())
-            .and_then(|block| unpack_lz4(&block, *size));
-        let hollow =
-            hollow.map_err(|cause| Diagnostic::new(format!("its `.container` is damaged: {cause}")))?;
+        if self.container.is_some() || !codec.isa().is_encoded() {
+            return self.rebuilt(codec);
+        }
+        if self.is_foreign || self.module.kernels.iter().any(Kernel::is_bare) {
+            let help = "start the code with `.kernel NAME` and its parameters, or for bare code add --raw";
+            return Err(Diagnostic::new("it has neither a `.container` nor directives to make a cubin from")
+                .help(help.to_owned()));
+        }
+        Ok((cubin::fresh(codec, &self.target, &self.module).map_err(Diagnostic::new)?, Vec::new()))
+    }
+
+    fn rebuilt(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
         if !codec.isa().is_encoded() {
             return Err(Diagnostic::new(format!("{} has no binary encoding", codec.isa().name)));
         }
-        cubin::rebuild(codec, &hollow, &self.module, &self.labels).map_err(Diagnostic::new)
+        cubin::rebuild(codec, &self.hollow()?, &self.module, &self.labels).map_err(Diagnostic::new)
+    }
+
+    fn hollow(&self) -> Result<Vec<u8>, Diagnostic> {
+        let (size, packed) =
+            self.container.as_ref().ok_or_else(|| Diagnostic::new("it has no `.container`"))?;
+        let block = BASE64_URL_SAFE.decode(packed).map_err(|error| error.to_string());
+        let hollow = block.and_then(|block| unpack_lz4(&block, *size));
+        hollow.map_err(|cause| Diagnostic::new(format!("its `.container` is damaged: {cause}")))
+    }
+
+    /// By kernel, at the offsets that the container has.
+    fn original_jump_tables(&self) -> HashMap<String, JumpTables> {
+        let original = self.hollow().ok().and_then(|hollow| cubin::read(&hollow).ok()).unwrap_or_default();
+        original.kernels.into_iter().map(|kernel| (kernel.name, kernel.jump_tables)).collect()
+    }
+
+    /// Fills in each kernel's, which takes unpacking the container.
+    pub fn find_jump_tables(&mut self) {
+        let tables = self.original_jump_tables();
+        for (kernel, labels) in self.module.kernels.iter_mut().zip(&self.labels) {
+            kernel.jump_tables =
+                tables.get(&kernel.name).map(|tables| moved(tables, labels)).unwrap_or_default();
+        }
     }
 }
 
@@ -133,12 +171,38 @@ pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
     Ok(parts)
 }
 
-/// Assembles one part, or the whole text.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// Without one, the whole text is assembled.
+    pub part: Option<&'a Part>,
+    /// Where the text does not say.
+    pub target: Option<&'a str>,
+    pub scheduling: Option<Scheduling<'a>>,
+}
+
 pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> Result<Assembly, Diagnostic> {
-    let source = &Source::new(path, text)?;
-    let module = Module { isa: codec.isa().name.clone(), ..Module::default() };
-    let assembly =
-        Assembly { module, lines: Vec::new(), warnings: Vec::new(), labels: Vec::new(), container: None };
+    assemble_with(codec, path, text, Options { part, ..Options::default() })
+}
+
+pub fn assemble_with(
+    codec: &Codec,
+    path: &str,
+    text: &str,
+    options: Options,
+) -> Result<Assembly, Diagnostic> {
+    let lines = options.part.map_or(0..usize::MAX, |part| part.lines.clone());
+    let text = &*super::names::replace(codec, path, text, lines.clone())?;
+    let (source, isa) = (&Source::new(path, text)?, codec.isa());
+    let mut stated = options.target.into_iter().chain(options.part.and_then(|part| part.isa.as_deref()));
+    let assembly = Assembly {
+        module: Module { isa: isa.name.clone(), ..Module::default() },
+        target: stated.find(|name| isa.answers_to(name)).unwrap_or(&isa.name).to_lowercase(),
+        lines: Vec::new(),
+        warnings: Vec::new(),
+        labels: Vec::new(),
+        container: None,
+        is_foreign: false,
+    };
     let mut reader = Reader {
         codec,
         source,
@@ -147,8 +211,8 @@ pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> R
         filling: None,
         scope: Scope::Module,
         skipped: Vec::new(),
+        block: None,
     };
-    let lines = part.map_or(0..usize::MAX, |part| part.lines.clone());
     source
         .text
         .lines()
@@ -156,6 +220,7 @@ pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> R
         .take(lines.end)
         .skip(lines.start)
         .for_each(|(line, original)| reader.line(line.trim(), original));
+    reader.end_kernel();
     let Reader { mut assembly, bodies, skipped, .. } = reader;
     if !skipped.is_empty() {
         assembly
@@ -163,14 +228,28 @@ pub fn assemble(codec: &Codec, path: &str, text: &str, part: Option<&Part>) -> R
             .push(format!("only code is assembled, and not these sections: {}", skipped.join(" ")));
     }
     let known = &parse_once(codec, &bodies);
-    for (kernel, body) in assembly.module.kernels.iter_mut().zip(&bodies) {
-        let mut assembler =
-            Assembler { codec, known, source, lines: &mut assembly.lines, warnings: &mut assembly.warnings };
-        let (code, labels) = assembler.code(body).map_err(Diagnostic::new)?;
+    let mut tables = options.scheduling.map(|_| assembly.original_jump_tables()).unwrap_or_default();
+    for (index, (kernel, body)) in assembly.module.kernels.iter_mut().zip(&bodies).enumerate() {
+        let (lines, warnings) = (&mut assembly.lines, &mut assembly.warnings);
+        let mut assembler = Assembler { codec, known, source, kernel: index, lines, warnings };
+        let assembled = match options.scheduling {
+            Some(how) => assembler.scheduled(
+                body,
+                how,
+                &assembly.target,
+                &tables.remove(&kernel.name).unwrap_or_default(),
+            ),
+            None => assembler.code(body),
+        };
+        let (code, labels) = assembled.map_err(Diagnostic::new)?;
         kernel.code = code;
         assembly.labels.push(labels);
     }
     assembly.lines.sort_by_key(|line| line.line);
+    for line in &mut assembly.lines {
+        let (file, number) = source.origin(line.line);
+        (line.file, line.line) = ((file != path).then(|| file.to_owned()), number);
+    }
     assembly.warnings.dedup();
     Ok(assembly)
 }
@@ -194,9 +273,11 @@ struct Reader<'t> {
     filling: Option<(u32, usize)>,
     scope: Scope,
     skipped: Vec<&'t str>,
+    /// A `.reorder` that is yet to end, and its first statement.
+    block: Option<(&'t str, usize)>,
 }
 
-fn split_directive(line: &str) -> (&str, &str) {
+pub(super) fn split_directive(line: &str) -> (&str, &str) {
     let (name, operands) = line.split_at(line.find(char::is_whitespace).unwrap_or(line.len()));
     (name, operands.trim_end_matches(';').trim())
 }
@@ -206,7 +287,10 @@ impl<'t> Reader<'t> {
         let outcome = match foreign::recognise(line) {
             Some(Foreign::Banner) => Ok(()),
             Some(Foreign::Isa(isa)) => self.check_isa(&isa, line),
-            Some(Foreign::Kernel(name)) => self.start_kernel(name),
+            Some(Foreign::Kernel(name)) => {
+                self.assembly.is_foreign = true;
+                self.start_kernel(name)
+            }
             Some(Foreign::Data(name)) => {
                 self.scope = Scope::Data;
                 self.skipped.push(name);
@@ -216,7 +300,12 @@ impl<'t> Reader<'t> {
             None => self.statement(line),
         };
         if let Err(error) = outcome {
-            self.assembly.lines.push(Assembled { line: self.source.line_of(line), outcome: Err(error) });
+            self.assembly.lines.push(Assembled {
+                line: self.source.line_of(line),
+                file: None,
+                kernel: 0,
+                outcome: Err(error),
+            });
         }
         for word in foreign::commented_words(original) {
             self.body().commented.extend(word.to_le_bytes());
@@ -257,7 +346,20 @@ impl<'t> Reader<'t> {
         if name.is_empty() { Err(self.source.error(name, "a kernel needs a name")) } else { Ok(()) }
     }
 
+    fn end_kernel(&mut self) {
+        if let Some((line, _)) = self.block.take() {
+            let outcome = Err(self.source.error(line, "this has no `.endreorder`"));
+            self.assembly.lines.push(Assembled {
+                line: self.source.line_of(line),
+                file: None,
+                kernel: 0,
+                outcome,
+            });
+        }
+    }
+
     fn add_kernel(&mut self, name: &str) {
+        self.end_kernel();
         self.assembly.module.kernels.push(Kernel { name: name.to_owned(), ..Kernel::default() });
         self.bodies.push(Body::default());
         (self.filling, self.scope) = (None, Scope::Kernel);
@@ -303,9 +405,18 @@ impl<'t> Reader<'t> {
                 None => return wrong("`.packed` follows `.container`".to_owned()),
             },
             ".parameter" => {
-                let [offset, size] =
-                    self.numbers(operands, [("offset", BANK_BYTES), ("size", BANK_BYTES)])?;
-                self.kernel().parameters.push(Extent { offset, size });
+                let named = operands
+                    .rsplit_once(", ")
+                    .filter(|(_, name)| name.starts_with(super::names::starts_name));
+                let [offset, size] = self.numbers(
+                    named.map_or(operands, |(extent, _)| extent),
+                    [("offset", BANK_BYTES), ("size", BANK_BYTES)],
+                )?;
+                let kernel = self.kernel();
+                kernel
+                    .parameter_names
+                    .extend(named.map(|(_, name)| (kernel.parameters.len(), name.to_owned())));
+                kernel.parameters.push(Extent { offset, size });
             }
             ".shared" => {
                 [self.kernel().shared_bytes] = self.numbers(operands, [("size", MAX_MEMORY_BYTES)])?
@@ -326,6 +437,18 @@ impl<'t> Reader<'t> {
                 let [bank, offset, size] = self.numbers(rest, limits)?;
                 let (name, extent) = (name.trim().to_owned(), Extent { offset, size });
                 self.assembly.module.variables.push(Variable { name, bank: bank as u32, extent });
+            }
+            ".include" => return wrong("only a listing in a file can include another".to_owned()),
+            ".reorder" | ".endreorder" => {
+                let here = self.body().statements.len();
+                match (self.block.take(), name.eq_ignore_ascii_case(".reorder")) {
+                    (None, true) => self.block = Some((line, here)),
+                    (Some((_, start)), false) => self.body().blocks.push(start..here),
+                    _ => {
+                        return Err(source
+                            .error(name, "`.reorder` and `.endreorder` come in pairs, one after the other"));
+                    }
+                }
             }
             ".word" => self.body().statements.push(Statement::Word(operands)),
             _ => {

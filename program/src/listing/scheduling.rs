@@ -13,7 +13,13 @@ pub trait Scheduler {
     /// The places of these instructions in a better order that does the same.
     fn order(&self, codec: &Codec, target: &str, block: &[Instruction]) -> Vec<usize>;
     /// One for each of the code's entries.
-    fn plan(&self, target: &str, code: &Decoded, is_open: &[bool], tables: &JumpTables) -> Result<Vec<Step>, String>;
+    fn plan(
+        &self,
+        target: &str,
+        code: &Decoded,
+        is_open: &[bool],
+        tables: &JumpTables,
+    ) -> Result<Vec<Step>, String>;
 }
 
 #[derive(Default)]
@@ -33,23 +39,46 @@ pub struct Scheduling<'a> {
 
 /// The container's tables, at the offsets that their labels now have.
 pub fn moved(tables: &JumpTables, labels: &Labels) -> JumpTables {
-    let place = |&old: &u64| labels.get(&place_label(old)).or(labels.get(&instruction_label(old))).copied().or((old == 0).then_some(0));
-    let table = |(&branch, targets): (&u64, &Vec<u64>)| Some((*labels.get(&instruction_label(branch))?, targets.iter().map(place).collect::<Option<_>>()?));
+    let place = |&old: &u64| {
+        labels
+            .get(&place_label(old))
+            .or(labels.get(&instruction_label(old)))
+            .copied()
+            .or((old == 0).then_some(0))
+    };
+    let table = |(&branch, targets): (&u64, &Vec<u64>)| {
+        Some((*labels.get(&instruction_label(branch))?, targets.iter().map(place).collect::<Option<_>>()?))
+    };
     tables.iter().filter_map(table).collect()
 }
 
 impl Assembler<'_> {
-    pub fn scheduled(&mut self, body: &Body, how: Scheduling, target: &str, tables: &JumpTables) -> Result<(Code, Labels), String> {
+    pub fn scheduled(
+        &mut self,
+        body: &Body,
+        how: Scheduling,
+        target: &str,
+        tables: &JumpTables,
+    ) -> Result<(Code, Labels), String> {
         let is_open = |assembler: &Self, statement: &Statement| match statement {
-            Statement::Instruction(text) => how.is_afresh || assembler.alone(text).is_some_and(|parsed| !parsed.is_scheduled),
+            Statement::Instruction(text) => {
+                how.is_afresh || assembler.alone(text).is_some_and(|parsed| !parsed.is_scheduled)
+            }
             _ => false,
         };
         let targets = targets(body, tables);
-        let mut draft = Body { statements: body.statements.clone(), commented: body.commented.clone(), ..Body::default() };
+        let mut draft = Body {
+            statements: body.statements.clone(),
+            commented: body.commented.clone(),
+            ..Body::default()
+        };
         for block in body.blocks.iter().filter(|_| how.is_afresh || body.commented.is_empty()) {
-            self.reorder(&mut draft.statements[block.clone()], &targets, |text| is_open(self, text), |block| {
-                how.scheduler.order(self.codec, target, block)
-            });
+            self.reorder(
+                &mut draft.statements[block.clone()],
+                &targets,
+                |text| is_open(self, text),
+                |block| how.scheduler.order(self.codec, target, block),
+            );
         }
         let first_line = self.lines.len();
         let (code, labels) = self.code(&draft)?;
@@ -76,7 +105,9 @@ impl Assembler<'_> {
                 planned.plan.push(filler);
             }
             planned.statements.append(&mut attached);
-            planned.statements.push(step.scheduled.as_ref().map_or(statement, |_| Statement::Scheduled(text, planned.plan.len())));
+            planned.statements.push(
+                step.scheduled.as_ref().map_or(statement, |_| Statement::Scheduled(text, planned.plan.len())),
+            );
             planned.plan.extend(step.scheduled);
         }
         let warnings = self.warnings.len();
@@ -85,7 +116,13 @@ impl Assembler<'_> {
     }
 
     /// Reorders each run of open lines that control enters only at its top.
-    fn reorder(&self, mut block: &mut [Statement], targets: &HashSet<String>, is_open: impl Fn(&Statement) -> bool, order: impl Fn(&[Instruction]) -> Vec<usize>) {
+    fn reorder(
+        &self,
+        mut block: &mut [Statement],
+        targets: &HashSet<String>,
+        is_open: impl Fn(&Statement) -> bool,
+        order: impl Fn(&[Instruction]) -> Vec<usize>,
+    ) {
         let moves = |statement: &Statement| match *statement {
             Statement::Label(name, is_attached) => is_attached && !targets.contains(name),
             Statement::Instruction(text) => is_open(statement) && self.alone(text).is_some(),
@@ -94,12 +131,13 @@ impl Assembler<'_> {
         while !block.is_empty() {
             let end = block.iter().position(|statement| !moves(statement)).unwrap_or(block.len());
             let run = block[..end].to_vec();
-            let line = |line| match line {
-                &[.., Statement::Instruction(text)] => Some((line, self.alone(text)?.instruction)),
+            let instruction = |line: &[Statement]| match *line {
+                [.., Statement::Instruction(text)] => Some(self.alone(text)?.instruction),
                 _ => None,
             };
             let lines = run.split_inclusive(|statement| !matches!(statement, Statement::Label(..)));
-            let (lines, instructions): (Vec<&[Statement]>, Vec<_>) = lines.filter_map(line).unzip();
+            let (lines, instructions): (Vec<&[Statement]>, Vec<_>) =
+                lines.filter_map(|line| Some((line, instruction(line)?))).unzip();
             let ordered = order(&instructions).into_iter().flat_map(|index| lines[index]);
             block.iter_mut().zip(ordered).for_each(|(place, statement)| *place = *statement);
             let next = (end + 1).min(block.len());
@@ -119,5 +157,7 @@ fn targets(body: &Body, tables: &JumpTables) -> HashSet<String> {
         }
     }
     let named = words.into_iter().flatten().filter(|word| labels.contains(word)).map(str::to_owned);
-    named.chain(tables.values().flatten().flat_map(|&old| [place_label(old), instruction_label(old)])).collect()
+    named
+        .chain(tables.values().flatten().flat_map(|&old| [place_label(old), instruction_label(old)]))
+        .collect()
 }

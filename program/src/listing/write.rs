@@ -81,7 +81,13 @@ impl<'a> Writer<'a> {
     }
 
     pub fn start(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, ".listing {VERSION}\n.isa {}", self.codec.isa().name)
+        self.start_for(out, &self.codec.isa().name)
+    }
+
+    /// A sibling keeps its own name, since its timing may differ.
+    pub fn start_for(&self, out: &mut dyn Write, target: &str) -> io::Result<()> {
+        let isa = self.codec.isa();
+        writeln!(out, ".listing {VERSION}\n.isa {}", if isa.answers_to(target) { target } else { &isa.name })
     }
 
     /// Gives the number of words that the spec does not define. Code must be a whole number of instructions.
@@ -266,7 +272,10 @@ impl<'a> Writer<'a> {
                 );
                 if Some(form.instr) == self.call {
                     operands.extend(recent.iter().rev().find_map(|earlier| {
-                        Some((earlier.offset, (field_holding(codec, &codec.decode(earlier.word)?, next)?, next)))
+                        Some((
+                            earlier.offset,
+                            (field_holding(codec, &codec.decode(earlier.word)?, next)?, next),
+                        ))
                     }));
                 }
             }

@@ -28,6 +28,12 @@ pub fn is_ptx(text: &str) -> bool {
     text::after_comments(text).starts_with(".version")
 }
 
+/// The value of an expression of integers, as PTX and C write one.
+pub(crate) fn integer(text: &str) -> Option<i64> {
+    let source = text::without_comments("", text).ok()?;
+    constant::count(&parse::constant(&source)?).ok().map(|bits| bits as i64)
+}
+
 /// The names of the kernels that a module defines.
 pub fn kernels(path: &str, text: &str) -> Result<Vec<String>, Diagnostic> {
     let source = text::without_comments(path, text)?;

@@ -40,6 +40,10 @@ pub fn body<'t>(source: &Source, text: &'t str) -> Result<Vec<Statement<'t>>, Di
     Ok(block(only(parse(source, Rule::body, text)?)))
 }
 
+pub fn constant<'t>(source: &'t Source) -> Option<Expr<'t>> {
+    expression(parse(source, Rule::constant, &source.text).ok()?.into_inner().next()?)
+}
+
 fn parse<'t>(source: &Source, rule: Rule, text: &'t str) -> Result<Pair<'t>, Diagnostic> {
     let error = match Grammar::parse(rule, text) {
         Ok(mut pairs) => return Ok(pairs.next().expect("a rule that matches gives a pair")),

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use sassure_analysis::Planner;
+use sassure_program::listing::Scheduling;
 use sassure_program::{Code, Kernel, flexgrip};
 use serde_json::json;
 
 use crate::input::Input;
 use crate::outcome::{Outcome, Status, bad, note};
-use crate::{Context, files};
+use crate::routines::Unit;
+use crate::{Context, files, lint};
 
 #[derive(clap::Args)]
 pub struct Asm {
@@ -16,6 +19,12 @@ pub struct Asm {
     /// Where the cubin, the bare code or a `.vhd` instruction memory goes; `-` is stdout. Without it, the words are printed
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Compute stalls, scoreboards and `.reuse` for the lines that have no control, and reorder `.reorder` blocks
+    #[arg(long)]
+    schedule: bool,
+    /// The same for every line, whatever control it has
+    #[arg(long)]
+    reschedule: bool,
 }
 
 impl Asm {
@@ -23,7 +32,10 @@ impl Asm {
         if context.json && self.output.as_deref().is_some_and(files::is_standard) {
             return Err(bad("--json and `-o -` would both write to stdout"));
         }
-        let (codec, assembly) = self.input.listing(&context.isas)?;
+        let is_scheduled = self.schedule || self.reschedule;
+        let scheduling =
+            is_scheduled.then_some(Scheduling { scheduler: &Planner, is_afresh: self.reschedule });
+        let (codec, mut assembly) = self.input.listing(&context.isas, scheduling)?;
         assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if !codec.isa().is_encoded() {
             return Err(bad(format!("{} has no binary encoding", codec.isa().name)));
@@ -44,7 +56,21 @@ impl Asm {
             }
         }
         assembly.errors()?;
-        let Some(path) = &self.output else { return Ok(Status::Holds) };
+        let mut status = Status::Holds;
+        if is_scheduled && codec.isa().timing.scheduler.is_some() {
+            assembly.find_jump_tables();
+            let unit = Unit::of_listing(&codec, &assembly, &self.input);
+            for report in unit.map(|subject| lint::Report::new(&subject))? {
+                report.lines().for_each(note);
+                status = status.max(report.status());
+            }
+            if status == Status::Finding {
+                note(
+                    "help: a line that has control is kept as it is; take its `{...}` away to have it scheduled too",
+                );
+            }
+        }
+        let Some(path) = &self.output else { return Ok(status) };
         let about = |error| files::about(&self.input.file, error);
         let bytes = if self.input.raw || flexgrip::is_vhdl(path) {
             let no_code = Kernel::default();
@@ -69,6 +95,6 @@ impl Asm {
         } else {
             files::write(path, &bytes)?
         }
-        Ok(Status::Holds)
+        Ok(status)
     }
 }

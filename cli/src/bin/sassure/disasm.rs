@@ -118,7 +118,7 @@ impl Disasm {
         if !context.json {
             let hollow = cubin::hollow(bytes, |name| self.is_chosen(name)).map_err(damaged)?;
             write!(context.out, "{}", if is_first { "" } else { "\n" })?;
-            writer.start(context.out)?;
+            writer.start_for(context.out, &module.isa)?;
             let kernels = kernels
                 .into_iter()
                 .map(|kernel| (kernel, landmarks.remove(&kernel.name).unwrap_or_default()));

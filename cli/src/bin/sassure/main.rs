@@ -1,5 +1,6 @@
 //! The `sassure` command. Each subcommand is a module; only this crate knows the JSON that they print.
 
+mod analyse;
 mod asm;
 #[cfg(feature = "z3")]
 mod check;
@@ -13,9 +14,12 @@ mod effort;
 mod explain;
 mod fuzz;
 mod inject;
+mod lint;
 mod merge;
 mod outcome;
+mod relink;
 mod reporter;
+mod routines;
 mod run;
 mod vectors;
 mod view;
@@ -65,6 +69,13 @@ enum Command {
     Disasm(disasm::Disasm),
     /// Assemble a listing to a cubin, or to bare code
     Asm(asm::Asm),
+    /// Find scheduling hazards in a cubin, a library or a listing
+    Lint(lint::Lint),
+    /// Show live and free registers, parameter names, issue cycles, bank conflicts and control flow
+    #[command(alias = "analyze")]
+    Analyse(analyse::Analyse),
+    /// Run an nvcc command with edited cubins in place of those that it compiles
+    Relink(relink::Relink),
     /// Run a kernel of a cubin, a PTX file or a listing on the simulator
     Run(Box<run::Run>),
     /// Run a kernel many times, each with a fault, and report what comes of them
@@ -136,6 +147,9 @@ fn dispatch(arguments: Arguments, out: &mut (dyn Write + 'static)) -> Outcome {
         Command::Validate(command) => command.run(context),
         Command::Disasm(command) => command.run(context),
         Command::Asm(command) => command.run(context),
+        Command::Lint(command) => command.run(context),
+        Command::Analyse(command) => command.run(context),
+        Command::Relink(command) => command.run(context),
         Command::Run(command) => command.run(context),
         Command::Inject(command) => command.run(context),
         Command::Explain(command) => command.run(context),
