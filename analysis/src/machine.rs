@@ -155,11 +155,12 @@ impl<'c> Machine<'c> {
         operand: Option<(usize, &str)>,
         nth: u32,
     ) -> Access {
+        let like = class.and_then(|class| self.codec.isa().timing.classes[class].like);
         let fit = |port: &Port| {
-            let fits = port.class.is_none_or(|own| Some(own) == class)
+            let fits = port.class.is_none_or(|own| [class, like].contains(&Some(own)))
                 && port.operand.as_deref().is_none_or(|own| operand.is_some_and(|(_, name)| name == own))
                 && port.register.is_none_or(|own| own == nth);
-            fits.then_some((port.operand.is_some(), port.class.is_some(), port.register.is_some()))
+            fits.then_some((port.operand.is_some(), port.class.is_some(), port.class == class, port.register.is_some()))
         };
         let best = |lines: &[Vec<Port>], needs_class: bool| {
             let fits = |ports: &[Port]| {

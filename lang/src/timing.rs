@@ -40,6 +40,8 @@ pub struct Class {
     pub doc: Prose,
     pub members: Vec<Selector>,
     pub only: Option<String>,
+    /// The class whose rows and columns it takes, in a table that does not name it.
+    pub like: Option<usize>,
     pub variable: Option<u32>,
     pub stall: u32,
     pub usual_stall: u32,
@@ -48,6 +50,9 @@ pub struct Class {
     pub writes_in: Option<String>,
     pub holds: Option<u32>,
     pub chains: bool,
+    pub flushes: bool,
+    pub uniform: bool,
+    pub early_predicate: bool,
     pub reuses: bool,
     pub pairs: bool,
     pub follows: bool,

@@ -1,6 +1,6 @@
 //! Variable latencies, which only waits on scoreboards cover.
 
-use sassure_lang::Role;
+use sassure_lang::{RegisterFile, Role};
 use sassure_lang::timing::Hazard;
 
 use super::{Problem, collision, merge};
@@ -51,8 +51,9 @@ impl Pending {
         (!is_queued || hazard == Hazard::ReadAfterWrite && !chains()).then_some(hazard)
     }
 
-    fn note_holders(&mut self, op: &Op) {
-        for scoreboard in [op.control.write, op.control.read.filter(|_| !self.is_write)].into_iter().flatten()
+    /// `is_early` if it is over once `op` has read its sources.
+    fn note_holders(&mut self, op: &Op, is_early: bool) {
+        for scoreboard in [op.control.write, op.control.read.filter(|_| is_early)].into_iter().flatten()
         {
             let count = &mut self.holders[usize::from(scoreboard)];
             *count = (*count + 1).min(MOST_COUNTED);
@@ -123,10 +124,11 @@ impl Scoreboards {
             for pending in self.pending.iter_mut().filter(|pending| {
                 pending.queue.is_some() && pending.queue == queues[usize::from(pending.is_write)]
             }) {
-                pending.note_holders(op);
+                pending.note_holders(op, !pending.is_write);
             }
-            // Predicates are read as an instruction is issued.
-            let reads = usage.reads.iter().filter(|read| !machine.file(read.register).holds_predicates());
+            // Predicates are read as an instruction is issued, and so are uniform registers outside their own datapath.
+            let is_late = |file: &RegisterFile| !file.holds_predicates() && (!file.per_warp || op.is(|class| class.uniform));
+            let reads = usage.reads.iter().filter(|read| is_late(machine.file(read.register)));
             let uses = reads
                 .map(|read| (read.register, false))
                 .chain(usage.writes.iter().map(|write| (write.register, true)));
@@ -139,10 +141,15 @@ impl Scoreboards {
                     guard: usage.guard,
                     holders: [0; 7],
                 };
-                pending.note_holders(op);
+                let is_early = op.is(|class| class.early_predicate) && machine.file(register).holds_predicates();
+                pending.note_holders(op, !is_write || is_early);
                 self.pending.retain(|earlier| !pending.covers(earlier));
                 merge(&mut self.pending, &[pending], Pending::covers);
             }
+        }
+        if op.is(|class| class.flushes) && usage.guard.is_none() {
+            let queue = machine.queue(op, false);
+            self.pending.retain(|pending| pending.is_write || pending.queue != queue || pending.cause == cause);
         }
         if usage.writes.iter().any(|write| machine.file(write.register).holds_predicates()) {
             for pending in &mut self.pending {

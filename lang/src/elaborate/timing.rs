@@ -19,7 +19,7 @@ pub fn timing(globals: &Globals, items: &[Item], forms: &[Form]) -> Checked<Timi
     for item in items {
         match &item.kind {
             ItemKind::Scheduler(properties) => timing.scheduler = Some(scheduler(item, properties)?),
-            ItemKind::Class(source) => timing.classes.push(class(globals, item, source)?),
+            ItemKind::Class(source) => timing.classes.push(class(globals, item, source, items)?),
             _ => {}
         }
     }
@@ -118,7 +118,7 @@ fn scheduler(item: &Item, given: &[Property]) -> Checked<Scheduler> {
     properties.finish().map(|()| scheduler)
 }
 
-fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> {
+fn class(globals: &Globals, item: &Item, source: &ast::Class, items: &[Item]) -> Checked<Class> {
     let selector = |text: &str| {
         let mut choices = text.split('/').map(str::to_owned);
         let mnemonic = choices.next().unwrap_or_default();
@@ -130,7 +130,15 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> 
         }
     };
     let mut properties = Properties::new(&source.properties);
+    let names = Vec::from_iter(items.iter().filter(|item| matches!(item.kind, ItemKind::Class(_))).map(own_name));
+    let like = properties.text("like")?.map(|other| {
+        names.iter().position(|name| *name == other).ok_or_else(|| {
+            Problem::new(item.name.span, format!("there is no class `{other}` for this to be like"))
+                .suggest(did_you_mean(&other, names.iter().map(String::as_str)))
+        })
+    });
     let class = Class {
+        like: like.transpose()?,
         name: own_name(item),
         doc: globals.prose(item.span),
         members: source.members.iter().map(|member| selector(&member.value)).collect(),
@@ -143,6 +151,9 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class) -> Checked<Class> 
         writes_in: properties.text("writes_in")?,
         holds: properties.number("holds", MOST_SCOREBOARDS - 1)?,
         chains: properties.flag("chains")?,
+        flushes: properties.flag("flushes")?,
+        uniform: properties.flag("uniform")?,
+        early_predicate: properties.flag("early_predicate")?,
         reuses: properties.flag("reuses")?,
         pairs: properties.flag("pairs")?,
         follows: properties.flag("follows")?,
