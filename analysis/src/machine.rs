@@ -160,11 +160,16 @@ impl<'c> Machine<'c> {
             let fits = port.class.is_none_or(|own| [class, like].contains(&Some(own)))
                 && port.operand.as_deref().is_none_or(|own| operand.is_some_and(|(_, name)| name == own))
                 && port.register.is_none_or(|own| own == nth);
-            fits.then_some((port.operand.is_some(), port.class.is_some(), port.class == class, port.register.is_some()))
+            fits.then_some((
+                port.operand.is_some(),
+                port.class.is_some(),
+                port.class == class,
+                port.register.is_some(),
+            ))
         };
         let best = |lines: &[Vec<Port>], needs_class: bool| {
             let fits = |ports: &[Port]| {
-                ports.iter().filter(|port| !needs_class || port.class.is_some()).filter_map(fit).max()
+                ports.iter().filter(|port| !needs_class || port.class == class).filter_map(fit).max()
             };
             lines
                 .iter()

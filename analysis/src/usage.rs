@@ -34,6 +34,7 @@ pub struct Usage {
     pub never_runs: bool,
     /// Whether it may jump, end the thread or use the control stack.
     pub steers: bool,
+    pub exits: bool,
     /// Whether it stores, or does anything else but load and compute. True if that is not known.
     pub has_side_effects: bool,
     pub loads: bool,
@@ -95,6 +96,7 @@ impl Usage {
                 _ => self.has_side_effects = true,
             }
             self.steers |= steers(&effect.action);
+            self.exits |= matches!(effect.action, Action::Exit);
         }
     }
 

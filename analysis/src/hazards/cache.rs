@@ -83,6 +83,10 @@ impl Cache {
                 }
             }
         }
+        // A jump lets other warps run, which takes the cache.
+        if op.usage.steers {
+            self.0.clear();
+        }
         for kept in self.0.iter_mut().filter(|kept| op.usage.is_written(kept.register)) {
             kept.overwritten = Some(op.usage.guard.filter(|_| kept.overwritten.is_none()));
         }

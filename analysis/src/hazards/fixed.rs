@@ -83,7 +83,9 @@ impl Recent {
     pub fn issue(&mut self, machine: &Machine, cause: usize, op: &Op) {
         let usage = &op.usage;
         // Whatever uses a variable-latency result waits for longer than any fixed latency.
-        self.uses.retain(|earlier| usage.guard.is_some() && !op.is_variable() || !usage.kills.contains(&earlier.register));
+        self.uses.retain(|earlier| {
+            usage.guard.is_some() && !op.is_variable() || !usage.kills.contains(&earlier.register)
+        });
         for hazard in Hazard::ALL {
             let is_read = hazard == Hazard::WriteAfterRead;
             for access in if is_read { &usage.reads[..] } else { &usage.writes[..] } {

@@ -1,7 +1,7 @@
 //! Variable latencies, which only waits on scoreboards cover.
 
-use sassure_lang::{RegisterFile, Role};
 use sassure_lang::timing::Hazard;
+use sassure_lang::{RegisterFile, Role};
 
 use super::{Problem, collision, merge};
 use crate::usage::Guard;
@@ -53,8 +53,7 @@ impl Pending {
 
     /// `is_early` if it is over once `op` has read its sources.
     fn note_holders(&mut self, op: &Op, is_early: bool) {
-        for scoreboard in [op.control.write, op.control.read.filter(|_| is_early)].into_iter().flatten()
-        {
+        for scoreboard in [op.control.write, op.control.read.filter(|_| is_early)].into_iter().flatten() {
             let count = &mut self.holders[usize::from(scoreboard)];
             *count = (*count + 1).min(MOST_COUNTED);
         }
@@ -127,7 +126,9 @@ impl Scoreboards {
                 pending.note_holders(op, !pending.is_write);
             }
             // Predicates are read as an instruction is issued, and so are uniform registers outside their own datapath.
-            let is_late = |file: &RegisterFile| !file.holds_predicates() && (!file.per_warp || op.is(|class| class.uniform));
+            let is_late = |file: &RegisterFile| {
+                !file.holds_predicates() && (!file.per_warp || op.is(|class| class.uniform))
+            };
             let reads = usage.reads.iter().filter(|read| is_late(machine.file(read.register)));
             let uses = reads
                 .map(|read| (read.register, false))
@@ -141,7 +142,8 @@ impl Scoreboards {
                     guard: usage.guard,
                     holders: [0; 7],
                 };
-                let is_early = op.is(|class| class.early_predicate) && machine.file(register).holds_predicates();
+                let is_early =
+                    op.is(|class| class.early_predicate) && machine.file(register).holds_predicates();
                 pending.note_holders(op, !is_write || is_early);
                 self.pending.retain(|earlier| !pending.covers(earlier));
                 merge(&mut self.pending, &[pending], Pending::covers);
@@ -149,7 +151,8 @@ impl Scoreboards {
         }
         if op.is(|class| class.flushes) && usage.guard.is_none() {
             let queue = machine.queue(op, false);
-            self.pending.retain(|pending| pending.is_write || pending.queue != queue || pending.cause == cause);
+            self.pending
+                .retain(|pending| pending.is_write || pending.queue != queue || pending.cause == cause);
         }
         if usage.writes.iter().any(|write| machine.file(write.register).holds_predicates()) {
             for pending in &mut self.pending {

@@ -106,8 +106,12 @@ impl Plan<'_> {
             return [Some(1), None];
         }
         let has_result = state.pending.iter().any(|pending| pending.is_write);
-        let ends_write =
-            |later: usize| has_result && (must_drain(later) || collides(&routine.ops[later], true));
+        let ends_write = |later: usize| {
+            has_result
+                && (must_drain(later)
+                    || routine.ops[later].usage.exits
+                    || collides(&routine.ops[later], true))
+        };
         let ends_read = |later: usize| must_drain(later) || collides(&routine.ops[later], false);
         let write = has_result
             .then(|| self.nearest(index, search, |later| ends_write(later).then_some(true)))

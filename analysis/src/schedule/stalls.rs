@@ -34,6 +34,7 @@ impl Plan<'_> {
                 *recent = Recent::default();
             }
         });
+        let (padding, drain) = (routine.unpadded_length(), machine.scheduler.drain);
         for (index, (stall, cycles)) in stalls.into_iter().zip(leads).enumerate() {
             self.leads[index].cycles = cycles;
             let control = Control {
@@ -41,7 +42,12 @@ impl Plan<'_> {
                 stays: stall <= SHORT_STALL.into(),
                 ..self.routine.ops[index].control
             };
-            if self.is_open[index] {
+            // The compiler gives padding no stall, which stands for the longest.
+            let drained = Control { stall: 0, stays: false, ..control };
+            let drains = index >= padding || self.routine.ops[index].is(|class| class.usual_stall >= drain);
+            if self.is_open[index] && drains && drain != 0 && self.admits(index, drained) {
+                self.routine.ops[index].control = drained;
+            } else if self.is_open[index] {
                 let other = Control { stays: !control.stays && control.stall < LONG_STALL, ..control };
                 self.routine.ops[index].control = if self.admits(index, control) { control } else { other };
             }

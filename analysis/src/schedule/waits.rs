@@ -85,7 +85,9 @@ impl Plan<'_> {
         for is_write in [true, false] {
             for pending in left.pending.iter().filter(|pending| pending.is_write == is_write) {
                 let choices = pending.scoreboards();
-                if choices & wait == 0 && pending.collision(routine, op).is_some() {
+                // The compiler lets no thread end with a result on its way.
+                let is_last_chance = is_write && op.usage.exits && (is_open || self.is_open[pending.cause]);
+                if choices & wait == 0 && (is_last_chance || pending.collision(routine, op).is_some()) {
                     let own = routine.ops[pending.cause].control;
                     let own = own
                         .read

@@ -1,11 +1,14 @@
 //! The `sassure` command, as a user meets it.
 
+mod by_hand;
 mod codec;
 mod conform;
 mod containers;
 mod coverage;
 mod devices;
 mod editing;
+#[cfg(feature = "z3")]
+mod equivalence;
 mod flexgrip;
 mod gpu;
 mod inject;
@@ -18,6 +21,9 @@ mod proofs;
 mod ptx;
 mod ptxas;
 mod run;
+mod scheduling;
+#[cfg(feature = "z3")]
+mod tutorials;
 mod vectors;
 
 use std::process::Command;

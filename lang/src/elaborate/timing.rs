@@ -130,7 +130,8 @@ fn class(globals: &Globals, item: &Item, source: &ast::Class, items: &[Item]) ->
         }
     };
     let mut properties = Properties::new(&source.properties);
-    let names = Vec::from_iter(items.iter().filter(|item| matches!(item.kind, ItemKind::Class(_))).map(own_name));
+    let names =
+        Vec::from_iter(items.iter().filter(|item| matches!(item.kind, ItemKind::Class(_))).map(own_name));
     let like = properties.text("like")?.map(|other| {
         names.iter().position(|name| *name == other).ok_or_else(|| {
             Problem::new(item.name.span, format!("there is no class `{other}` for this to be like"))

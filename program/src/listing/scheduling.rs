@@ -60,10 +60,12 @@ impl Assembler<'_> {
         target: &str,
         tables: &JumpTables,
     ) -> Result<(Code, Labels), String> {
+        // A NOP is there only for its control, which may work around what no table knows of.
+        let nop = self.codec.role("nop").ok().map(|nop| nop.form);
         let is_open = |assembler: &Self, statement: &Statement| match statement {
-            Statement::Instruction(text) => {
-                how.is_afresh || assembler.alone(text).is_some_and(|parsed| !parsed.is_scheduled)
-            }
+            Statement::Instruction(text) => assembler.alone(text).is_some_and(|parsed| {
+                !parsed.is_scheduled || how.is_afresh && Some(parsed.instruction.form) != nop
+            }),
             _ => false,
         };
         let targets = targets(body, tables);
