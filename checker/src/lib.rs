@@ -7,7 +7,6 @@ mod behaved;
 pub mod compare;
 mod decide;
 mod encoding;
-mod floats;
 pub mod inputs;
 mod integer;
 mod smt;

@@ -1,10 +1,11 @@
-//! Terms as SMT-LIB text. Whatever is not integer arithmetic is left uninterpreted, which can only make
+//! Queries in SMT-LIB. Whatever is not integer arithmetic is left uninterpreted, which can only make
 //! more things satisfiable.
 
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Node, Term, Terms, UnaryOp};
+use sassure_lang::ir::smt::{arithmetic, float, name, sizes};
+use sassure_lang::ir::{FloatFormat, FloatOp, Node, Term, Terms};
 
 pub struct Query {
     pub declarations: Vec<String>,
@@ -45,7 +46,7 @@ pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
             let leaf = leaf_name(terms, term);
             declarations.push(format!("(declare-const {leaf} {})", sort(terms, term)));
             if let (Node::Float(op, format, operands, rounding), Floats::Exact) = (terms.node(term), floats) {
-                let fact = crate::floats::defines(&leaf, op, format, operands.map(name), &name(rounding));
+                let fact = defines(&leaf, op, format, operands.map(name), &name(rounding));
                 let _ = write!(facts, " {fact}");
             } else if let Some((function, operands)) = function(terms, term, floats) {
                 let earlier: &mut Vec<(String, Vec<Term>)> = applications.entry(function).or_default();
@@ -70,10 +71,6 @@ pub fn query(terms: &Terms, goal: Term, floats: Floats) -> Query {
     Query { declarations, assertion, leaves }
 }
 
-fn name(term: Term) -> String {
-    format!("t{}", term.index())
-}
-
 fn sort(terms: &Terms, term: Term) -> String {
     format!("(_ BitVec {})", terms.width(term))
 }
@@ -90,78 +87,13 @@ fn function(terms: &Terms, term: Term, floats: Floats) -> Option<(String, Vec<Te
     }
 }
 
-fn arithmetic(terms: &Terms, term: Term) -> Option<String> {
-    let width = terms.width(term);
-    let bit = |index: u32, of: Term| format!("((_ extract {index} {index}) {})", name(of));
-    Some(match terms.node(term) {
-        Node::Const(value) => format!("(_ bv{value} {width})"),
-        Node::Unary(UnaryOp::Not, a) => format!("(bvnot {})", name(a)),
-        // z3 rewrites `bvneg` to a product, and then cannot see that it is `~a + 1`.
-        Node::Unary(UnaryOp::Negate, a) => format!("(bvadd (bvnot {}) (_ bv1 {width}))", name(a)),
-        Node::Unary(UnaryOp::CountOnes, a) => (0..width).fold(format!("(_ bv0 {width})"), |sum, index| {
-            format!("(bvadd {sum} ((_ zero_extend {}) {}))", width - 1, bit(index, a))
-        }),
-        Node::Unary(UnaryOp::LeadingZeros, a) => {
-            (0..width).fold(format!("(_ bv{width} {width})"), |lower, index| {
-                format!("(ite (= {} #b1) (_ bv{} {width}) {lower})", bit(index, a), width - 1 - index)
-            })
-        }
-        Node::Unary(UnaryOp::Reverse, a) => {
-            (1..width).fold(bit(0, a), |upper, index| format!("(concat {upper} {})", bit(index, a)))
-        }
-        Node::Binary(op, a, b) => binary(terms, op, a, b),
-        Node::Slice(a, low) => format!("((_ extract {} {low}) {})", low + width - 1, name(a)),
-        Node::SignExtend(a) => format!("((_ sign_extend {}) {})", width - terms.width(a), name(a)),
-        Node::Select(test, a, b) => format!("(ite (= {} #b1) {} {})", name(test), name(a), name(b)),
-        Node::Float(op, format, [a, b, _], _) if op.is_comparison() => comparison(op, format, a, b),
-        _ => return None,
-    })
-}
-
-/// Floats that are not NaNs are ordered as their magnitudes, negated under a sign.
-fn comparison(op: FloatOp, format: FloatFormat, a: Term, b: Term) -> String {
-    let width = format.width();
-    let magnitude = |x: Term| format!("(bvand {} (_ bv{} {width}))", name(x), format.canonical_nan());
-    let is_number = |x: Term| format!("(bvule {} (_ bv{} {width}))", magnitude(x), format.infinity());
-    let rank = |x: Term| format!("(ite (= {0} {1}) {0} (bvneg {0}))", magnitude(x), name(x));
-    let test = if op == FloatOp::Less { "bvslt" } else { "=" };
-    format!("(ite (and {} {} ({test} {} {})) #b1 #b0)", is_number(a), is_number(b), rank(a), rank(b))
-}
-
-fn binary(terms: &Terms, op: BinaryOp, a: Term, b: Term) -> String {
-    let function = match op {
-        BinaryOp::Add => "bvadd",
-        BinaryOp::Subtract => "bvsub",
-        BinaryOp::Multiply => "bvmul",
-        BinaryOp::Divide => "bvudiv",
-        BinaryOp::Remainder => "bvurem",
-        BinaryOp::And => "bvand",
-        BinaryOp::Or => "bvor",
-        BinaryOp::Xor => "bvxor",
-        BinaryOp::ShiftLeft => "bvshl",
-        BinaryOp::ShiftRight => "bvlshr",
-        BinaryOp::ShiftRightSigned => "bvashr",
-        BinaryOp::Equal => "=",
-        BinaryOp::Less => "bvult",
-        BinaryOp::LessSigned => "bvslt",
-        BinaryOp::Concat => "concat",
-    };
-    let (x, y, width, count_width) = (name(a), name(b), terms.width(a), terms.width(b));
-    match op {
-        BinaryOp::Equal | BinaryOp::Less | BinaryOp::LessSigned => {
-            format!("(ite ({function} {x} {y}) #b1 #b0)")
-        }
-        _ if op.is_shift() && count_width < width => {
-            format!("({function} {x} ((_ zero_extend {}) {y}))", width - count_width)
-        }
-        _ if op.is_shift() && count_width > width => {
-            let extend = if op == BinaryOp::ShiftRightSigned { "sign_extend" } else { "zero_extend" };
-            format!(
-                "((_ extract {} 0) ({function} ((_ {extend} {}) {x}) {y}))",
-                width - 1,
-                count_width - width
-            )
-        }
-        _ => format!("({function} {x} {y})"),
-    }
+/// Says that `bits` are the result. They, `operands` and `rounding` name bit vectors.
+fn defines(bits: &str, op: FloatOp, format: FloatFormat, operands: [String; 3], rounding: &str) -> String {
+    let result = float(op, format, operands, rounding);
+    let Some(format) = op.result_format(format) else { return format!("(= {bits} {result})") };
+    let nan = format!("(_ bv{} {})", format.canonical_nan(), format.width());
+    format!(
+        "(let ((r {result})) (ite (fp.isNaN r) (= {bits} {nan}) (= ((_ to_fp {}) {bits}) r)))",
+        sizes(format)
+    )
 }

@@ -88,6 +88,11 @@ impl Kernel {
         Decoded::new(&self.codec, &self.code().code).map_err(error)
     }
 
+    #[doc(hidden)]
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
     pub(crate) fn code(&self) -> &sassure_program::Kernel {
         &self.module.kernels[0]
     }

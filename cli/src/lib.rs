@@ -10,7 +10,7 @@
 //! # Ok::<(), sassure::Error>(())
 //! ```
 //!
-//! To run a kernel without a GPU, as in a test, start at [`Kernel`].
+//! To run a kernel without a GPU, as in a test, start at [`Kernel`]. To prove a theorem, call `prove`.
 
 #[doc(hidden)]
 pub mod internal;
@@ -18,6 +18,8 @@ mod kernel;
 mod launch;
 mod outcome;
 mod profile;
+#[cfg(feature = "z3")]
+mod proof;
 mod site;
 
 use std::fmt;
@@ -28,6 +30,8 @@ pub use kernel::Kernel;
 pub use launch::Launch;
 pub use outcome::{Fault, Outcome, Statistics, Unsupported};
 pub use profile::Profiled;
+#[cfg(feature = "z3")]
+pub use proof::{Proof, ProofStatus, prove};
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Request};
 use sassure_program::{Code, listing};
@@ -78,7 +82,13 @@ impl Isa {
         &self.0.isa().name
     }
 
-    /// The code bytes of a listing with one kernel.
+    /// Encodes a listing with one kernel to its code bytes.
+    ///
+    /// ```
+    /// let code = sassure::Isa::builtin("sm_75")?.assemble("EXIT ; {stall=5 yield}")?;
+    /// assert_eq!(code, 0x000fea0003800000_000000000000794d_u128.to_le_bytes());
+    /// # Ok::<(), sassure::Error>(())
+    /// ```
     pub fn assemble(&self, text: &str) -> Result<Vec<u8>, Error> {
         let kernel = || -> Result<Code, Diagnostics> {
             let text = sassure_lang::decode_text("listing", text.as_bytes())?;
@@ -90,6 +100,14 @@ impl Isa {
         }
     }
 
+    /// Decodes bare code. It is an error only if the code stops short.
+    ///
+    /// ```
+    /// let word = 0x000fe40000000f00_00000a0000017a02_u128;
+    /// let decoded = sassure::Isa::builtin("sm_75")?.disassemble(&word.to_le_bytes())?;
+    /// assert_eq!(decoded[0].text.as_deref(), Some("MOV R1, c[0x0][0x28]"));
+    /// # Ok::<(), sassure::Error>(())
+    /// ```
     pub fn disassemble(&self, code: &[u8]) -> Result<Vec<Disassembled>, Error> {
         let line = |slot: sassure_codec::Slot| Disassembled {
             offset: slot.offset,

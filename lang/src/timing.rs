@@ -64,6 +64,28 @@ pub struct Class {
     pub movable: bool,
 }
 
+impl Class {
+    /// The names of the properties with no value that it has.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            ("chains", self.chains),
+            ("flushes", self.flushes),
+            ("uniform", self.uniform),
+            ("early_predicate", self.early_predicate),
+            ("reuses", self.reuses),
+            ("pairs", self.pairs),
+            ("follows", self.follows),
+            ("drains", self.drains),
+            ("completes", self.completes),
+            ("counts", self.counts),
+            ("calls", self.calls),
+            ("returns", self.returns),
+            ("movable", self.movable),
+        ];
+        all.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
+    }
+}
+
 /// `BMOV.32/read`: the instructions with this stem and these modifiers, whose forms made these choices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Selector {

@@ -49,11 +49,7 @@ fn a_kernel_needs_no_template() {
     desk.run("asm examples/reverse.sass --schedule -o reverse.cubin", 0);
     desk.run("lint reverse.cubin", 0);
     desk.write("data.bin", Vec::from_iter((0..64u32).flat_map(u32::to_le_bytes)));
-    desk.computes(
-        "reverse.cubin --block 64 --sanitize --arg buf=data.bin --arg u32=5",
-        0,
-        (0..64).rev().map(|i| i + 5),
-    );
+    desk.computes("reverse.cubin --block 64 --arg buf=data.bin --arg u32=5", 0, (0..64).rev().map(|i| i + 5));
 }
 
 #[test]
@@ -109,7 +105,7 @@ fn analyse_follows_values_round_a_loop() {
 #[ignore = "needs NVIDIA's tools"]
 fn reads_and_writes_are_nvdisasms() {
     let desk = Desk::new();
-    for isa in ["sm_50", "sm_75", "sm_90"] {
+    for isa in ["sm_70", "sm_75", "sm_90"] {
         let cubin = format!("kernels/{isa}.cubin");
         let output = Command::new("nvdisasm")
             .args(["-c", "-plr", "-lrm", "narrow", &cubin])

@@ -38,7 +38,7 @@ fn unknown_words_are_kept_and_reported() {
 #[test]
 fn asm_reports_every_line_and_leaves_the_output_alone_after_an_error() {
     let desk = Desk::new();
-    desk.write("bad.sass", "NOP ; {}\n\nMOV R300, R1;\nBRA nowhere;\nNOP ; {}");
+    desk.write("bad.sass", "NOP ; {stall=0}\n\nMOV R300, R1;\nBRA nowhere;\nNOP ; {stall=0}");
     desk.write("out.bin", "precious");
     let lines = desk.json("asm bad.sass --raw --isa sm_75 -o out.bin", 2);
     let summary: Vec<_> =

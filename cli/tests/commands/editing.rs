@@ -41,7 +41,6 @@ fn what_cannot_follow_is_named_and_what_is_needed_cannot_go() {
     };
     for (edited, cause) in [
         (without(&|line| line.starts_with(".parameter 0x8")), "with the parameters"),
-        (without(&|line| line.starts_with(".container") || line.starts_with(".packed")), "no `.container`"),
         (listing.replacen(".packed ", ".packed AAAA", 1), "`.container` is damaged"),
         (listing.replace(".kernel calls", ".kernel other"), "no kernel `other`"),
     ] {

@@ -9,6 +9,8 @@ mod devices;
 mod editing;
 #[cfg(feature = "z3")]
 mod equivalence;
+mod exported_codecs;
+mod exported_data;
 mod flexgrip;
 mod gpu;
 mod inject;
@@ -22,6 +24,8 @@ mod ptx;
 mod ptxas;
 mod run;
 mod scheduling;
+mod shell;
+mod synthesis;
 #[cfg(feature = "z3")]
 mod tutorials;
 mod vectors;
@@ -101,6 +105,22 @@ impl Desk {
         let output = self.try_run(arguments);
         assert_eq!(output.code, code, "sassure {arguments}\n{}{}", output.stdout, output.stderr);
         output
+    }
+
+    /// What the script prints. It must succeed.
+    #[track_caller]
+    fn shell(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        let output = shell
+            .args(["-c", script])
+            .env("SASSURE", env!("CARGO_BIN_EXE_sassure"))
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(output.status.success(), "{script}\n{stdout:.4000}{stderr:.4000}");
+        stdout
     }
 
     #[track_caller]

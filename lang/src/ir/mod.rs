@@ -4,6 +4,7 @@ mod behaviour;
 mod builder;
 mod ops;
 mod paths;
+pub mod smt;
 
 pub use behaviour::{Action, Behaviour, Effect, Service, Space};
 pub use builder::Builder;

@@ -7,7 +7,7 @@ mod profile;
 mod progress;
 mod report;
 mod saves;
-mod setup;
+pub mod setup;
 mod trace;
 
 use std::num::NonZero;
