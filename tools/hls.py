@@ -9,12 +9,49 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kernels import KERNELS, ROOT, Failure, Kernel, SetupError, check_buffer, read_kernel, read_launch, test_case, tool
+from kernels import (
+    KERNELS,
+    ROOT,
+    Failure,
+    Kernel,
+    SetupError,
+    check_buffer,
+    read_kernel,
+    read_launch,
+    test_case,
+    tool,
+)
 
 SASSURE = os.environ.get("SASSURE", "sassure")
-CLANG = [os.environ.get("CLANG", "clang"), "-x", "cuda", "-std=c++17", "-S", "-O2", "-w", "--cuda-device-only"]
-CLANG += ["--cuda-gpu-arch=sm_70", "-nocudainc", "-nocudalib", "-include", str(ROOT / "examples" / "clang_cuda.h")]
-CC = ["cc", "-std=c99", "-O1", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror", "kernel.c", "testbench.c", "-lm"]
+CLANG = [
+    os.environ.get("CLANG", "clang"),
+    "-x",
+    "cuda",
+    "-std=c++17",
+    "-S",
+    "-O2",
+    "-w",
+    "--cuda-device-only",
+]
+CLANG += [
+    "--cuda-gpu-arch=sm_70",
+    "-nocudainc",
+    "-nocudalib",
+    "-include",
+    str(ROOT / "examples" / "clang_cuda.h"),
+]
+CC = [
+    "cc",
+    "-std=c99",
+    "-O1",
+    "-ffp-contract=off",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "kernel.c",
+    "testbench.c",
+    "-lm",
+]
 LEAST_OTHERS = 10
 
 

@@ -24,7 +24,9 @@ MOST_CYCLES = 1.1
 LINE = re.compile(r"\s*/\*\w+\*/\s+(?:\w+: )?(?P<guard>@\S+ )?(?P<mnemonic>[A-Z]\S*)(?P<operands>[^;]*);")
 REGISTER = re.compile(r"\bU?[RP]\d+\b")
 CONTROL = re.compile(r"\b(stall|yield|write_barrier|read_barrier|wait|\S+\.reuse)\b(=\w+)? ?")
-HAS_NO_RESULT = re.compile(r"ST|RED\b|REDG|BR|JM|CAL|RET|BAR|WARPSYNC|CCTL|NANOSLEEP|R2B|SU(ST|RED)|UT|UB|.GMMA|LDGSTS")
+HAS_NO_RESULT = re.compile(
+    r"ST|RED\b|REDG|BR|JM|CAL|RET|BAR|WARPSYNC|CCTL|NANOSLEEP|R2B|SU(ST|RED)|UT|UB|.GMMA|LDGSTS"
+)
 ENDS_A_PATH = re.compile(r"BR|JM|J?CAL|RET|EXIT|SYNC\b|CONT|DEPBAR|BAR")
 
 
@@ -43,7 +45,11 @@ class Line:
     def reads(self, register: str | None, writer: "Line") -> bool:
         sources = self.operands[0 if HAS_NO_RESULT.match(self.mnemonic) else 1 :]
         may_run = not writer.guard or self.guard in ("", writer.guard)
-        return may_run and self.guard not in ("@!PT", "@!UPT") and register in REGISTER.findall(" ".join([self.guard, *sources]))
+        return (
+            may_run
+            and self.guard not in ("@!PT", "@!UPT")
+            and register in REGISTER.findall(" ".join([self.guard, *sources]))
+        )
 
 
 @dataclass
@@ -125,13 +131,22 @@ def measure(cubin: Path, rounds: int) -> tuple[str, Counter[str], list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         source, scheduled = Path(folder) / "edited.sass", Path(folder) / "scheduled.cubin"
         for turn in range(rounds):
-            chosen, edited = {name: found[turn] for name, found in candidates.items() if turn < len(found)}, listing.copy()
+            chosen, edited = (
+                {name: found[turn] for name, found in candidates.items() if turn < len(found)},
+                listing.copy(),
+            )
             for fault in chosen.values():
-                edited[fault.line.number] = re.sub(rf"\b{fault.setting}=\w+", f"{fault.setting}={fault.value}", edited[fault.line.number])
+                edited[fault.line.number] = re.sub(
+                    rf"\b{fault.setting}=\w+", f"{fault.setting}={fault.value}", edited[fault.line.number]
+                )
             source.write_text("\n".join(edited))
             reported = {json.loads(line)["kernel"] for line in sassure("lint", "--json", source).splitlines()}
             totals.update(planted=len(chosen), found=len(reported & set(chosen)))
-            notes += [f"{cubin}: missed a {fault.kind}: {edited[fault.line.number]}" for name, fault in chosen.items() if name not in reported]
+            notes += [
+                f"{cubin}: missed a {fault.kind}: {edited[fault.line.number]}"
+                for name, fault in chosen.items()
+                if name not in reported
+            ]
         source.write_text("\n".join(map(stripped, listing)))
         sassure("asm", "--schedule", source, "-o", scheduled)
         left = sassure("lint", scheduled).splitlines()
@@ -140,7 +155,11 @@ def measure(cubin: Path, rounds: int) -> tuple[str, Counter[str], list[str]]:
             totals.update(ours=ours, theirs=theirs, slower=ours > MOST_CYCLES * theirs)
             notes += [f"{cubin}: {name} takes {ours} cycles, for {theirs}"] * (ours > MOST_CYCLES * theirs)
     totals.update(left=len(left))
-    return listing[1].removeprefix(".isa ").removesuffix("a"), totals, notes + [f"{cubin}: {line}" for line in left]
+    return (
+        listing[1].removeprefix(".isa ").removesuffix("a"),
+        totals,
+        notes + [f"{cubin}: {line}" for line in left],
+    )
 
 
 def main() -> int:
@@ -161,7 +180,9 @@ def main() -> int:
             f"{isa}: {totals['kernels']} kernels, {totals['hazards']} hazards; found {found:.1%} of {totals['planted']} planted; "
             f"scheduled: {totals['left']} hazards, {ratio:.2f} times the cycles, {totals['slower']} kernels over {MOST_CYCLES}"
         )
-        holds &= not totals["hazards"] and not totals["left"] and found >= LEAST_FOUND and ratio <= MOST_CYCLES
+        holds &= (
+            not totals["hazards"] and not totals["left"] and found >= LEAST_FOUND and ratio <= MOST_CYCLES
+        )
     return 0 if holds else 1
 
 

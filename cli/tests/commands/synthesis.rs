@@ -71,6 +71,12 @@ fn a_burst_takes_what_is_contiguous_and_leaves_the_rest() {
         "ld.global.u32 %r1, [%in]; st.shared.u32 [%own], %r1; setp.eq.u32 %p, %t, 20; @%p st.shared.u32 [%own], 7; {mirrored}"
     );
     assert_eq!(computes(&overwritten, |i| if i % 64 == 43 { 7 } else { i ^ 63 })["bursts"], 1);
+    // Ten rounds fill the same word, and only the first eight have a burst.
+    let again = format!(
+        "mov.u32 %r2, 0; top: ld.global.u32 %r1, [%in]; st.shared.u32 [%own], %r1; ld.param.u64 %in, [a]; mul.wide.u32 %d1, %t, 4;
+        add.u64 %in, %in, %d1; add.u32 %r2, %r2, 1; setp.lt.u32 %p, %r2, 10; @%p bra top; {mirrored}"
+    );
+    assert_eq!(computes(&again, |i| (i % 64) ^ 63)["bursts"], 1);
     let seen = format!(
         "ld.global.u32 %r1, [%in]; st.shared.u32 [%own], %r1; ld.shared.u32 %r2, [%own]; add.u32 %r2, %r2, 1; st.shared.u32 [%own], %r2; {mirrored}"
     );

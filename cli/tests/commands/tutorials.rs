@@ -49,3 +49,13 @@ fn fits(line: &str, pattern: &str) -> bool {
 fn the_kernel_tuner() {
     follow("tuner");
 }
+
+#[test]
+fn the_reliability_researcher() {
+    follow("reliability");
+}
+
+#[test]
+fn the_tool_author() {
+    follow("tool-author");
+}

@@ -141,9 +141,15 @@ impl Writer<'_> {
         let (mut row, mut copies) = (Vec::new(), Vec::new());
         for (number, burst) in self.context.bursts.iter().enumerate() {
             let [from, to] = [burst.from, burst.to].map(|region| &self.context.memory.regions[region].name);
-            thread.push(format!("uint64_t {0}_from = 0, {0}_is_far = 0;", self.context.name(burst.variable)));
-            row.push(format!("struct burst burst{number} = {{ 0, 0, 0 }};"));
-            copies.push(format!("memcpy({to} + burst{number}.to, {from} + burst{number}.from, burst{number}.count * sizeof *{to});"));
+            thread.push(format!(
+                "uint64_t {0}_from = 0, {0}_is_far = 0, round{number} = 0;",
+                self.context.name(burst.variable)
+            ));
+            row.push(format!("struct burst burst{number}[{}] = {{ {{ 0, 0, 0 }} }};", burst.rounds));
+            copies.push(format!("for (int round = 0; round < {}; round++)", burst.rounds));
+            let own = format!("burst{number}[round]");
+            copies
+                .push(format!("  memcpy({to} + {own}.to, {from} + {own}.from, {own}.count * sizeof *{to});"));
         }
         row.extend(braced("for (uint32_t x = 0; x < size.x; x++) ", [thread, body, ends].concat()));
         Ok(braced(
@@ -157,7 +163,11 @@ impl Writer<'_> {
         for (place, &number) in phase.steps.iter().enumerate() {
             let (step, inner) =
                 (&self.steps[number], phase.inner_loops.iter().find(|range| range.contains(&place)));
+            let following = phase.steps.get(place + 1).map(|&next| Target::Step(next));
             let mut go = |target: Target| {
+                if Some(target) == following && step.edges.len() == 1 && step.otherwise.is_none() {
+                    return String::new();
+                }
                 if inner.is_some_and(|range| target == Target::Step(phase.steps[*range.start()])) {
                     return "continue;".to_owned();
                 }
@@ -170,7 +180,7 @@ impl Writer<'_> {
                 lines = braced("", lines);
             }
             lines.insert(0, format!("/* {} */", comment(&self.code.text(step.index))));
-            let following = phase.steps.get(place + 1).map(|&next| Target::Step(next));
+            lines.retain(|line| !line.is_empty());
             lines.extend(step.otherwise.filter(|&target| Some(target) != following).map(go));
             written.push(lines);
         }

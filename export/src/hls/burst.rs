@@ -1,12 +1,16 @@
 //! Copies from global to shared memory that can wait for the end of a row of threads, and then go as one burst.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use sassure_lang::ir::{Action, Node};
+use sassure_lang::ir::{Action, Effect, Node};
 
 use super::flow::{Step, Variable};
-use super::memory::{Kind, Memory, Reach, Region, access};
-use super::phases::{Phase, Phases};
+use super::memory::{Kind, Memory, Reach, access};
+use super::phases::{Phase, Phases, within};
+
+/// Each store to shared memory is compared with every open burst, so there are few.
+const MOST_BURSTS: usize = 8;
+const MOST_ROUNDS: u32 = 8;
 
 /// A load whose value goes only to one store.
 pub struct Burst {
@@ -18,68 +22,100 @@ pub struct Burst {
     pub to: usize,
     /// In each thread's copy.
     pub elements: u32,
+    /// In a loop, each of the first rounds has a burst of its own.
+    pub rounds: u32,
+}
+
+/// One access to one region that it may reach.
+#[derive(Clone, Copy)]
+struct Touch {
+    step: usize,
+    region: usize,
+    is_store: bool,
+    bytes: u32,
+}
+
+fn touches(steps: &[Step], phase: &Phase, memory: &Memory) -> Vec<Touch> {
+    let mut all = Vec::new();
+    for &step in &phase.steps {
+        let behaviour = &steps[step].behaviour;
+        for (place, effect) in behaviour.effects.iter().enumerate() {
+            let Some(Reach::Regions(reached)) = memory.reaches.get(&(step, place)) else { continue };
+            let bytes = access(&behaviour.terms, &effect.action).map_or(0, |(_, _, bytes)| bytes);
+            let is_store = matches!(effect.action, Action::Store { .. });
+            all.extend(reached.iter().map(|&region| Touch { step, region, is_store, bytes }));
+        }
+    }
+    all
+}
+
+/// The steps of its phase that a thread may take after this one.
+fn later(steps: &[Step], from: usize) -> HashSet<usize> {
+    let (mut seen, mut pending) = (HashSet::new(), vec![from]);
+    while let Some(step) = pending.pop() {
+        pending.extend(within(&steps[step]).filter(|&next| seen.insert(next)));
+    }
+    seen
+}
+
+fn loads_into(step: &Step, variable: Variable) -> bool {
+    let ([load, _], Some((own, when, value))) = (&step.behaviour.effects[..], step.writes().next()) else {
+        return false;
+    };
+    own == variable
+        && step.is_sure(when)
+        && step.is_sure(load.when)
+        && step.behaviour.terms.node(value) == Node::Outcome(0)
+}
+
+/// The variable that the step stores, if it does nothing else with it.
+fn stored(step: &Step) -> Option<Variable> {
+    let [Effect { when, action: Action::Store { address, value, .. } }] = step.behaviour.effects[..] else {
+        return None;
+    };
+    let others = step.behaviour.terms.cone([address, step.behaviour.guard]);
+    step.variable(value).filter(|&variable| {
+        step.is_sure(when) && others.iter().all(|&term| step.variable(term) != Some(variable))
+    })
 }
 
 pub fn bursts(steps: &[Step], phase: &Phase, phases: &Phases, memory: &Memory) -> Vec<Burst> {
-    // Each access of the phase: its step, a region, whether it stores, and its size.
-    let mut accesses = Vec::new();
-    for &number in &phase.steps {
-        let behaviour = &steps[number].behaviour;
-        for (place, effect) in behaviour.effects.iter().enumerate() {
-            if let (Some(Reach::Regions(reached)), Some((_, _, bytes))) =
-                (memory.reaches.get(&(number, place)), access(&behaviour.terms, &effect.action))
-            {
-                accesses.extend(
-                    reached.iter().map(|&region| {
-                        (number, region, matches!(effect.action, Action::Store { .. }), bytes)
-                    }),
-                );
-            }
-        }
-    }
-    // Nothing may see shared memory before the copy, or change its source. Ports may overlap.
-    let region = |number: usize| -> &Region { &memory.regions[number] };
-    let shared = || accesses.iter().filter(|access| region(access.1).kind == Kind::Shared);
-    let is_exposed = shared().any(|access| !access.2)
-        || accesses.iter().any(|access| access.2 && region(access.1).is_global());
-    if phase.has_loops || is_exposed || BTreeSet::from_iter(shared().map(|access| access.3)).len() != 1 {
-        return Vec::new();
-    }
-    let only_region =
-        |number: usize| match Vec::from_iter(accesses.iter().filter(|access| access.0 == number))[..] {
-            [&(_, region, _, _)] => Some(region),
-            _ => None,
-        };
-    let burst = |&(store, to, _, bytes): &(usize, usize, bool, u32)| {
-        let (step, terms) = (&steps[store], &steps[store].behaviour.terms);
-        let [sassure_lang::ir::Effect { when, action: Action::Store { address, value, .. } }] =
-            step.behaviour.effects[..]
-        else {
-            return None;
-        };
-        let variable = step.variable(value).filter(|_| step.is_sure(when) && only_region(store).is_some())?;
-        let is_read_elsewhere = terms
-            .cone([address, step.behaviour.guard])
-            .into_iter()
-            .any(|term| step.variable(term) == Some(variable))
-            || phase
-                .steps
-                .iter()
-                .any(|&other| other != store && steps[other].reads().any(|own| own == variable))
-            || phases.all.iter().any(|phase| phase.live.contains(&variable));
-        let fills = |step: &Step| match (&step.behaviour.effects[..], step.writes().next()) {
-            ([load, _], Some((own, when, value))) => {
-                own == variable
-                    && step.is_sure(when)
-                    && step.is_sure(load.when)
-                    && step.behaviour.terms.node(value) == Node::Outcome(0)
-            }
-            _ => false,
-        };
-        let load = phase.steps.iter().copied().find(|&number| !is_read_elsewhere && fills(&steps[number]))?;
-        let from = only_region(load)
-            .filter(|&from| region(from).is_global() && region(from).element == region(to).element)?;
-        Some(Burst { load, store, variable, from, to, elements: bytes / region(to).element })
+    let (touches, region) = (touches(steps, phase, memory), |touch: &Touch| &memory.regions[touch.region]);
+    let fills =
+        Vec::from_iter(touches.iter().filter(|touch| touch.is_store && region(touch).kind == Kind::Shared));
+    let only_touch = |step: usize| match Vec::from_iter(touches.iter().filter(|touch| touch.step == step))[..]
+    {
+        [only] => Some(only),
+        _ => None,
     };
-    shared().filter_map(burst).collect()
+    let burst = |store: &Touch| {
+        let variable = stored(&steps[store.step]).filter(|_| only_touch(store.step).is_some())?;
+        let is_read_elsewhere = phase
+            .steps
+            .iter()
+            .any(|&other| other != store.step && steps[other].reads().any(|own| own == variable))
+            || phases.all.iter().any(|phase| phase.live.contains(&variable));
+        let load = only_touch(
+            *phase.steps.iter().find(|&&step| !is_read_elsewhere && loads_into(&steps[step], variable))?,
+        )?;
+        // The thread must not look at shared memory before the copy, or change its source; ports may overlap. For another thread to do so is a race.
+        let later = later(steps, load.step);
+        let interferes = |touch: &Touch| {
+            if touch.is_store { region(touch).is_global() } else { region(touch).kind == Kind::Shared }
+        };
+        let is_safe = !touches.iter().any(|touch| later.contains(&touch.step) && interferes(touch));
+        let is_alike = region(load).is_global()
+            && region(load).element == region(store).element
+            && fills.iter().all(|fill| fill.bytes == store.bytes);
+        (is_safe && is_alike).then(|| Burst {
+            load: load.step,
+            store: store.step,
+            variable,
+            from: load.region,
+            to: store.region,
+            elements: store.bytes / region(store).element,
+            rounds: if later.contains(&load.step) { MOST_ROUNDS } else { 1 },
+        })
+    };
+    fills.iter().copied().filter_map(burst).take(MOST_BURSTS).collect()
 }

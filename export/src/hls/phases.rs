@@ -23,7 +23,7 @@ pub struct Phase {
     pub inner_loops: Vec<RangeInclusive<usize>>,
 }
 
-fn within(step: &Step) -> impl DoubleEndedIterator<Item = usize> {
+pub fn within(step: &Step) -> impl DoubleEndedIterator<Item = usize> {
     step.targets().filter_map(|target| if let Target::Step(next) = target { Some(next) } else { None })
 }
 

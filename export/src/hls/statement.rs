@@ -347,13 +347,8 @@ impl Statement<'_, '_> {
                 format!("{} = ({}){shifted};", this.element(region, index, nth), region.element_type())
             };
             let (stores, mut lines) = (Vec::from_iter((0..bytes / region.element).map(part)), Vec::new());
-            for (number, burst) in bursts
-                .iter()
-                .enumerate()
-                .filter(|_| region.kind == Kind::Shared)
-                .take(own.unwrap_or(usize::MAX))
-            {
-                lines.push(format!("withdraw(&burst{number}, {index}, {});", burst.elements));
+            for (number, burst) in bursts.iter().enumerate().filter(|_| region.kind == Kind::Shared) {
+                lines.push(format!("withdraw(burst{number}, {}, {index}, {});", burst.rounds, burst.elements));
             }
             let Some(number) = own else { return [lines, stores].concat() };
             let (burst, far) = (&bursts[number], format!("{value}_is_far"));
@@ -362,7 +357,7 @@ impl Statement<'_, '_> {
                 this.fetched(&memory.regions[burst.from], &format!("{value}_from"), bytes)
             );
             let stays =
-                format!("!{far} || !joins(&burst{number}, {value}_from, {index}, {})", burst.elements);
+                format!("round{number}++ >= {} || !{far} || !joins(&burst{number}[round{number} - 1], {value}_from, {index}, {})", burst.rounds, burst.elements);
             [lines, under(Some(stays), [vec![fetch], stores].concat())].concat()
         })
     }
