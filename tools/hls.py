@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the suite's kernels with clang, exports them for synthesis, and holds the C to their scalar references."""
+"""Holds `export hls` to the scalar references of the suite's kernels, as clang compiles them."""
 
 import argparse
 import os

@@ -177,8 +177,10 @@ def main() -> int:
     for isa, totals in by_isa.items():
         found, ratio = totals["found"] / max(totals["planted"], 1), totals["ours"] / max(totals["theirs"], 1)
         print(
-            f"{isa}: {totals['kernels']} kernels, {totals['hazards']} hazards; found {found:.1%} of {totals['planted']} planted; "
-            f"scheduled: {totals['left']} hazards, {ratio:.2f} times the cycles, {totals['slower']} kernels over {MOST_CYCLES}"
+            f"{isa}: {totals['kernels']} kernels, {totals['hazards']} hazards; "
+            f"found {found:.1%} of {totals['planted']} planted; "
+            f"scheduled: {totals['left']} hazards, {ratio:.2f} times the cycles, "
+            f"{totals['slower']} kernels over {MOST_CYCLES}"
         )
         holds &= (
             not totals["hazards"] and not totals["left"] and found >= LEAST_FOUND and ratio <= MOST_CYCLES

@@ -92,10 +92,10 @@ fn maxwell_agrees_and_builds_the_compilers_bundle() {
             fn main() {{
                 let words = unpack([{stored}]);
                 assert_eq!(pack(words), [{stored}]);
-                let Some(Instruction::S2r(read)) = decode(words[1]) else {{ panic!() }};
+                let Some(Instruction::S2rNamed(read)) = decode(words[1]) else {{ panic!() }};
                 assert_eq!((read.d, read.stall, read.write_barrier), (Reg(2), 1, 0));
-                assert_eq!(S2r {{ stall: 16, ..read }}.encode(), Err(Error::Field(\"stall\")));
-                assert_eq!(S2r {{ d: Reg::RZ, ..Default::default() }}.encode().map(|word| word as u8), Ok(0xff));
+                assert_eq!(S2rNamed {{ stall: 16, ..read }}.encode(), Err(Error::Field(\"stall\")));
+                assert_eq!(S2rNamed {{ d: Reg::RZ, ..Default::default() }}.encode().map(|word| word as u8), Ok(0xff));
             }}"
         ),
     );
@@ -108,7 +108,7 @@ fn maxwell_agrees_and_builds_the_compilers_bundle() {
               sm_50_word words[3];
               sm_50_instruction read;
               sm_50_unpack(stored, words), sm_50_pack(words, again);
-              assert(!memcmp(stored, again, sizeof again) && sm_50_decode(words[1], &read) && read.form == SM_50_S2R);
+              assert(!memcmp(stored, again, sizeof again) && sm_50_decode(words[1], &read) && read.form == SM_50_S2R_NAMED);
               assert(!sm_50_set(&read, \"stal\", 1) && sm_50_set(&read, \"stall\", 16) && !strcmp(sm_50_encode(&read, words), \"stall\"));
             }}"
         ),
@@ -142,7 +142,7 @@ fn a_specs_text_stays_text() {
           instr Instruction "{type} {residue}, {fn_}" {
             fixed 8..16 = 1
             type: Form @ 0..2, residue: Error @ 2..5, fn_: s3 @ 5..8
-            legal fn_ != 1 else "a \"rule\" ??/ */"
+            legal fn_ != 1 else "a rule ??/ */ \"
           }
         }"#,
     );

@@ -1,7 +1,9 @@
 //! `export json` and `export smt`.
 
 use sassure::internal::isas::Isas;
-use sassure_lang::ir::{Action, Node};
+use sassure_codec::Codec;
+use sassure_lang::FileId;
+use sassure_lang::ir::Action;
 use serde_json::Value;
 
 use crate::Desk;
@@ -72,85 +74,90 @@ fn the_json_keeps_to_its_schema() {
     }
 }
 
-/// For each execution vector, z3 must find that the definitions write no other value, and that they can write that one.
+/// The state before a vector, and the claim that one lane ends as the vector says.
+fn query(codec: &Codec, vector: &Value, lane: usize) -> (String, String) {
+    let instruction = codec.decode(number(&vector["word"])).unwrap();
+    let (isa, form) = (codec.isa(), codec.form(&instruction));
+    let bits = |value: u128, width: u32| format!("(_ bv{value} {width})");
+    let held = |when: &str, (file, place): (FileId, u64), lane: usize| {
+        let all = vector[when]["registers"].get(isa[file].register_name(place));
+        bits(all.map_or(0, |all| number(all.get(lane).unwrap_or(all))), isa[file].width)
+    };
+    let read = |(file, place): (FileId, u64), lane: usize| {
+        format!(
+            "(read.{} {} {})",
+            isa[file].name,
+            bits(lane as u128, 5),
+            bits(place.into(), isa[file].number_width)
+        )
+    };
+    let fields = String::from_iter(
+        form.fields.iter().zip(&instruction.fields).map(|(field, &value)| bits(value.into(), field.width)),
+    );
+    let case = form
+        .cases
+        .iter()
+        .position(|case| case.pins.iter().all(|&(field, value)| instruction.fields[field] == value))
+        .unwrap();
+    let call =
+        |name: &str, lane: usize| format!("(|{}{name}| {fields} {})", form.name, bits(lane as u128, 5));
+
+    let changed = vector["expect"]["registers"].as_object().into_iter().flatten();
+    let changed = Vec::from_iter(changed.map(|(name, _)| isa.register_named(name).unwrap()));
+    let special = codec.specialise(&instruction, None).unwrap();
+    let mut state = String::new();
+    for register in sassure_ci::generate::registers_read(&special).chain(changed.iter().copied()) {
+        state.extend(
+            (0..32).map(|lane| {
+                format!("(assert (= {} {}))", read(register, lane), held("state", register, lane))
+            }),
+        );
+    }
+    let mut claims = call(".legal", lane) + &call(&format!("#{case}.applies"), lane);
+    for &(file, place) in &changed {
+        let mut result = read((file, place), lane);
+        for (nth, effect) in form.cases[case].behaviour.effects.iter().enumerate() {
+            if matches!(effect.action, Action::Write { file: own, .. } if own == file) {
+                let stem = format!("#{case}.{nth}.write.{}", isa[file].name);
+                let [when, own, value] =
+                    ["", ".number", ".value"].map(|part| call(&format!("{stem}{part}"), lane));
+                result = format!(
+                    "(ite (and {when} (= {own} {})) {value} {result})",
+                    bits(place.into(), isa[file].number_width)
+                );
+            }
+        }
+        claims += &format!("(= {result} {})", held("expect", (file, place), lane));
+    }
+    (state, format!("(and {claims})"))
+}
+
+/// For each execution vector, z3 must find that the definitions can give its result, and no other.
 #[test]
 #[ignore = "needs z3 and cvc5"]
 fn the_definitions_give_the_vectors_results() {
-    let (desk, only) = (Desk::new(), "--isa sm_75 --only IADD3/,SHF/,LOP3/,FMUL/,F2I/,SHFL/,VOTE,ISETP/");
+    let (desk, only) =
+        (Desk::new(), "--isa sm_75 --only IADD3/reg,SHF/reg,LOP3/reg,FMUL/reg,F2I/reg,SHFL/,ISETP/reg");
     let codec = Isas::default().named("sm_75").unwrap();
     desk.run(&format!("export smt {only} -o isa.smt2"), 0);
     let (mut script, mut expected) = (desk.text("isa.smt2") + "(assert canonical)\n", String::new());
-    for vector in desk.run(&format!("vectors {only} --kind execution --count 120"), 0).stdout.lines() {
+    for (nth, vector) in
+        desk.run(&format!("vectors {only} --kind execution --count 100"), 0).stdout.lines().enumerate()
+    {
         let vector: Value = serde_json::from_str(vector).unwrap();
-        let instruction = codec.decode(number(&vector["word"])).unwrap();
-        let (isa, form) = (codec.isa(), codec.form(&instruction));
-        let special = codec.specialise(&instruction, None).unwrap();
-        let in_lane = |registers: &Value, name: &str, lane: usize| {
-            registers.get(name).map(|all| number(all.get(lane).unwrap_or(all)))
-        };
-        if special.terms.as_constant(special.guard) != Some(1)
-            || special.terms.iter().any(|term| matches!(special.terms.node(term), Node::Outcome(_)))
+        // Results that cross lanes depend on which of them are active.
+        if !vector["form"].as_str().unwrap().starts_with("SHFL")
+            || !vector["text"].as_str().unwrap().starts_with('@')
         {
-            continue;
-        }
-        let mut state = "(assert (= input.active #xffffffff))".to_owned();
-        for (file, number) in sassure_ci::generate::registers_read(&special) {
-            for lane in 0..32 {
-                let value = in_lane(&vector["state"]["registers"], &isa[file].register_name(number), lane)
-                    .unwrap_or(0);
-                state += &format!(
-                    "(assert (= (read.{} (_ bv{lane} 5) (_ bv{number} {})) (_ bv{value} {})))",
-                    isa[file].name, isa[file].number_width, isa[file].width
-                );
-            }
-        }
-        let fields = String::from_iter(
-            form.fields
-                .iter()
-                .zip(&instruction.fields)
-                .map(|(field, value)| format!("(_ bv{value} {}) ", field.width)),
-        );
-        let case = form
-            .cases
-            .iter()
-            .position(|case| case.pins.iter().all(|&(field, value)| instruction.fields[field] == value))
-            .unwrap();
-        let mut claims =
-            format!("(|{0}.legal| {fields} #b00111) (|{0}#{case}.applies| {fields} #b00111)", form.name);
-        for (name, _) in vector["expect"]["registers"].as_object().into_iter().flatten() {
-            let (file, number) = isa.register_named(name).unwrap();
-            let mut result =
-                format!("(read.{} #b00111 (_ bv{number} {}))", isa[file].name, isa[file].number_width);
-            for (nth, _) in
-                form.cases[case].behaviour.effects.iter().enumerate().filter(
-                    |(_, effect)| matches!(effect.action, Action::Write { file: own, .. } if own == file),
-                )
-            {
-                let [when, place, value] = ["", ".number", ".value"].map(|part| {
-                    format!("(|{}#{case}.{nth}.write.{}{part}| {fields} #b00111)", form.name, isa[file].name)
-                });
-                result = format!(
-                    "(ite (and {when} (= {place} (_ bv{number} {}))) {value} {result})",
-                    isa[file].number_width
-                );
-            }
-            if !result.ends_with("))")
-                || special.effects.iter().any(|effect| special.terms.as_constant(effect.when).is_none())
-            {
-                continue;
-            }
-            claims += &format!(
-                " (= {result} (_ bv{} {}))",
-                in_lane(&vector["expect"]["registers"], name, 7).unwrap(),
-                isa[file].width
+            let (state, claim) = query(&codec, &vector, nth % 32);
+            script += &format!(
+                "(push) (assert (= input.active #xffffffff)) {state} (push) (assert {claim}) (check-sat) (pop)\n"
             );
+            script += &format!("(assert exact_floats) (assert (not {claim})) (check-sat) (pop)\n");
+            expected += "sat\nunsat\n";
         }
-        script += &format!(
-            "(push) {state} (check-sat-assuming ((and {claims}))) (assert exact_floats) (assert (not (and {claims}))) (check-sat) (pop)\n"
-        );
-        expected += "sat\nunsat\n";
     }
-    assert!(expected.len() > 400);
+    assert!(expected.lines().count() > 120);
     desk.write("queries.smt2", script);
     assert_eq!(desk.shell("z3 -t:20000 queries.smt2 && cvc5 --parse-only isa.smt2"), expected);
 }

@@ -48,26 +48,27 @@ pub fn rust(isa: &Isa) -> Result<String, String> {
         FieldKind::Register(file) if isa[file].prefix.is_some() => files[file.0].clone(),
         _ => integer(if is_signed(field) { 'i' } else { 'u' }, field.width),
     };
-    emit!(types, "forms! {{");
+    // One macro call for them all would take a minute to expand.
+    let mut all = String::new();
     for (number, form) in isa.forms.iter().enumerate() {
-        let (name, mut own) = (names.fresh(&form.name.to_upper_camel_case(), 'I'), Namer::new(""));
-        emit!(
-            types,
-            "    /// `{}`: {}\n    {number} {name} {{",
-            comment(&form.name),
-            summary(&isa[isa[form.instr].doc])
-        );
+        let (name, mut own, mut places) =
+            (names.fresh(&form.name.to_upper_camel_case(), 'I'), Namer::new(""), String::new());
+        emit!(types, "\n/// `{}`: {}", comment(&form.name), summary(&isa[isa[form.instr].doc]));
+        emit!(types, "#[derive(Clone, Copy)]\npub struct {name} {{");
         for (place, field) in form.fields.iter().enumerate() {
             if field.role != Role::Control && !isa[field.doc].is_empty() {
-                emit!(types, "        /// {}", summary(&isa[field.doc]));
+                emit!(types, "    /// {}", summary(&isa[field.doc]));
             }
             let plain = field.name.to_snake_case();
             let ending = if KEYWORDS.split_whitespace().any(|word| word == plain) { "_" } else { "" };
-            emit!(types, "        {place} {}: {},", own.fresh(&(plain + ending), 'f'), kind(field));
+            let member = own.fresh(&(plain + ending), 'f');
+            emit!(types, "    pub {member}: {},", kind(field));
+            places += &format!(" {place} {member}");
         }
-        emit!(types, "    }}");
+        emit!(types, "    pub residue: u128,\n}}\nform!({number} {name}:{places});");
+        emit!(all, "    {number} {name}");
     }
-    emit!(types, "}}");
+    emit!(types, "\ninstructions! {{\n{all}}}");
     let lengths = isa
         .lengths
         .iter()
