@@ -47,6 +47,11 @@ impl<'a> Routine<'a> {
         self.code.entries[index].offset
     }
 
+    /// Whether nothing is known of what is in flight after this instruction.
+    pub(crate) fn forgets(&self, index: usize) -> bool {
+        self.ops[index].class.is_none() || self.graph.escapes[index] && self.ops[index].usage.guard.is_none()
+    }
+
     pub(crate) fn instruction(&self, index: usize) -> Option<&'a Instruction> {
         self.code.entries[index].instruction.as_ref().ok()
     }

@@ -92,7 +92,7 @@ impl State {
     /// The instruction's stall, and all that other code does if it leaves this.
     pub fn advance(&mut self, routine: &Routine, index: usize, op: &Op) {
         self.recent.advance(routine.machine.cycles(op.control));
-        if routine.graph.escapes[index] && op.usage.guard.is_none() {
+        if routine.forgets(index) {
             *self = State::default();
         }
     }

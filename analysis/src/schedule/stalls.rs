@@ -30,7 +30,7 @@ impl Plan<'_> {
                 stalls[index] = stalls[index].max(needed.min(longest.into()));
             }
             recent.advance(if longest.is_some() { stalls[index] } else { machine.cycles(op.control) });
-            if op.class.is_none() || routine.graph.escapes[index] && op.usage.guard.is_none() {
+            if routine.forgets(index) {
                 *recent = Recent::default();
             }
         });

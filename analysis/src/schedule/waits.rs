@@ -54,7 +54,7 @@ impl Plan<'_> {
             state.held_by_open = state.held_by_open & !op.control.wait | if is_open { taken } else { 0 };
             state.owed =
                 if op.class.is_none() || is_open && op.is(|class| class.completes) { taken } else { 0 };
-            if op.class.is_none() || routine.graph.escapes[index] && op.usage.guard.is_none() {
+            if routine.forgets(index) {
                 state.scoreboards = Scoreboards::default();
             }
         });

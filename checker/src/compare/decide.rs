@@ -24,6 +24,9 @@ use crate::{Options, STACK_BYTES};
 /// Every claim gets these in turn before any gets the whole limit, since another may be quick to refute.
 const EARLY_LIMITS: [Duration; 2] = [Duration::from_millis(1200), Duration::from_secs(5)];
 
+/// The claims that fail with no counterexample to show for it, and those that want more time.
+type Leftovers = (Vec<(Subject, String)>, Vec<(Claim, String)>);
+
 pub struct Decision {
     /// The claims that are not proved, and why. There may be more.
     pub open: Vec<(Subject, String)>,
@@ -106,7 +109,6 @@ impl Task<'_> {
         }
     }
 
-    /// The claims that fail with no counterexample to show for it, and those that want more time.
     fn round(
         &self,
         first: &Prover,
@@ -114,7 +116,7 @@ impl Task<'_> {
         claims: &[Claim],
         context: Term,
         limit: Duration,
-    ) -> Result<(Vec<(Subject, String)>, Vec<(Claim, String)>), Box<Difference>> {
+    ) -> Result<Leftovers, Box<Difference>> {
         let (next, found, answers) = (AtomicUsize::new(0), OnceLock::new(), Mutex::new(Vec::new()));
         let (world, landmarks, wasted) = (&first.world, &first.landmarks, AtomicUsize::new(0));
         let work = || {

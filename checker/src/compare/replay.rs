@@ -90,8 +90,8 @@ impl<'a> Replay<'a> {
         (threads <= 1024
             && replay.thread.1 < threads
             && replay.thread.0 < replay.launch.blocks()
-            && (!is_listing || threads % LANES == 0))
-            .then_some(replay)
+            && (!is_listing || threads.is_multiple_of(LANES)))
+        .then_some(replay)
     }
 
     pub fn is_small(&self) -> bool {

@@ -237,7 +237,7 @@ mod tests {
             0 => [world.common(Unknown::Parameter(random.u64(..2)), width); 2],
             1 => {
                 let magnitude = [0, one, one + (1 << format.fraction_bits()), one + 1][random.usize(..4)];
-                [world.constant(magnitude | sign * random.u128(..2), width); 2]
+                [world.constant(magnitude | (sign * random.u128(..2)), width); 2]
             }
             2 => {
                 let bit = world.constant(sign, width);

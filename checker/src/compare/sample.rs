@@ -169,7 +169,7 @@ impl<'a> Sampler<'a> {
                 _ if sample.kind == Kind::Plain => 0,
                 Unknown::Register(_) | Unknown::Carried(..) | Unknown::Memory(_)
                     if self.addressing.contains(&number)
-                        && turn % 8 != 0
+                        && !turn.is_multiple_of(8)
                         && width > 1
                         && (self.is_listing || turn % 8 < 4) =>
                 {

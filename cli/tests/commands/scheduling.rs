@@ -104,6 +104,22 @@ fn each_hazard_is_found_and_its_cure_accepted() {
             2,
             "reuse",
         ),
+        (
+            "sm_75",
+            "TEX.SCR.LL R6, R4, R8, R10, 0x0, 0x5c, 2D ; {stall=2 write_barrier=0} | MOV R2, R7 ; {stall=1 ?}",
+            "",
+            "wait=1",
+            2,
+            "wait",
+        ),
+        (
+            "sm_100",
+            "LDTM.x8 R8, tmem[UR4] ; {stall=2 write_barrier=0} | MOV R2, R15 ; {stall=1 ?}",
+            "",
+            "wait=1",
+            2,
+            "wait",
+        ),
         // On one path only, and round a loop.
         (
             "sm_75",

@@ -128,7 +128,7 @@ fn move_record(
                 .map(|&target| Ok(mover.place(code, target.into())? as u32))
                 .collect::<Result<_, String>>()?;
             moved.extend([offset as u32, flags, old.len() as u32].iter().chain(&new));
-            jumps.extend(has_table.then(|| (old, new)));
+            jumps.extend(has_table.then_some((old, new)));
         }
     } else {
         if record.attribute() == info::ANNOTATIONS {

@@ -1,15 +1,19 @@
 //! Listings: code as text that carries every bit. `docs/listings.md` describes the format.
 
+mod assembly;
 mod code;
 mod foreign;
 mod include;
 mod names;
+mod parts;
 mod read;
 mod scheduling;
 mod write;
 
+pub use assembly::{Assembled, Assembly};
 pub use include::with_includes;
-pub use read::{Assembled, Assembly, Options, Part, assemble, assemble_with, parts};
+pub use parts::{Part, parts};
+pub use read::{Options, assemble, assemble_with};
 pub use scheduling::{Scheduler, Scheduling, Step};
 pub use write::{Style, Writer};
 

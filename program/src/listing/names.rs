@@ -303,9 +303,7 @@ impl<'a> Names<'a> {
             );
             // A register that is yet to be chosen stands as the wired one, so that the line can be read.
             let stand_in = |word: &str| {
-                self.meaning(word)
-                    .or_else(|_| Ok(None))
-                    .map(|known| known.or(later.get(indexed(word).0).cloned()))
+                self.meaning(word).or(Ok(None)).map(|known| known.or(later.get(indexed(word).0).cloned()))
             };
             let Ok(line) = self.instruction(line, &stand_in) else { continue };
             let line = split_label(&line).map_or(&*line, |(_, rest)| rest);

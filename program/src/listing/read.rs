@@ -1,19 +1,14 @@
 //! A listing to a module.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
-
-use base64::prelude::{BASE64_URL_SAFE, Engine};
-use sassure_codec::{Codec, Slot};
-use sassure_lang::{Diagnostic, Diagnostics, did_you_mean};
+use sassure_codec::Codec;
+use sassure_lang::{Diagnostic, did_you_mean};
 
 use super::code::{Assembler, Body, Statement, parse_once};
 use super::foreign::{self, Foreign};
-use super::scheduling::{Scheduling, moved};
-use super::{Labels, VERSION};
-use crate::container::{MAX_CUBIN_BYTES, unpack_lz4};
+use super::{Assembled, Assembly, Part, Scheduling, VERSION};
+use crate::container::MAX_CUBIN_BYTES;
 use crate::lines::{Source, number, split_label};
-use crate::{BANK_BYTES, BANKS, Banks, Extent, JumpTables, Kernel, Module, Variable, cubin, names};
+use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable};
 
 const DIRECTIVES: [&str; 19] = [
     ".listing",
@@ -37,139 +32,6 @@ const DIRECTIVES: [&str; 19] = [
     ".packed",
 ];
 const MAX_MEMORY_BYTES: u64 = 1 << 24;
-
-pub struct Assembly {
-    /// Whole only if no line has an error.
-    pub module: Module,
-    /// The ISA by the name that the listing gives it, which may be a sibling's or a variant's.
-    pub target: String,
-    /// Every instruction, and every other line that has an error, in order.
-    pub lines: Vec<Assembled>,
-    pub warnings: Vec<String>,
-    /// For each kernel.
-    labels: Vec<Labels>,
-    /// The size of the cubin that the code came from, and that cubin as packed text.
-    container: Option<(u64, String)>,
-    /// Whether it is another tool's output, which does not give parameters or memory.
-    is_foreign: bool,
-}
-
-pub struct Assembled {
-    pub line: usize,
-    /// If it is an included one.
-    pub file: Option<String>,
-    pub kernel: usize,
-    pub outcome: Result<Slot, Diagnostic>,
-}
-
-impl Assembly {
-    pub fn errors(&self) -> Result<(), Diagnostics> {
-        let errors = Diagnostics(self.lines.iter().filter_map(|line| line.outcome.clone().err()).collect());
-        if errors.is_empty() { Ok(()) } else { Err(errors) }
-    }
-
-    pub fn into_module(self) -> Result<Module, Diagnostics> {
-        self.errors().map(|()| self.module)
-    }
-
-    /// One kernel, ready to run, and warnings of what an edit left out of step.
-    pub fn link(self, codec: &Codec, kernel: Option<&str>) -> Result<(Module, Vec<String>), Diagnostic> {
-        let (cubin, warnings) = match self.rebuilt(codec) {
-            Ok(rebuilt) => rebuilt,
-            // A kernel with no relocations needs nothing from the container, and may be edited more freely.
-            Err(error) => {
-                let kernel = self.module.kernel(kernel)?.clone();
-                if kernel.obstacle.is_some() && self.container.is_some() {
-                    return Err(error);
-                }
-                return Ok((Module { kernels: vec![kernel], ..self.module }, Vec::new()));
-            }
-        };
-        let mut kernels = cubin::contents(&cubin).map_err(Diagnostic::new)?.kernels;
-        let listed: HashSet<&String> = self.module.kernels.iter().map(|kernel| &kernel.name).collect();
-        kernels.retain(|name| listed.contains(name));
-        let kernels: Vec<&str> = kernels.iter().map(String::as_str).collect();
-        let mut module = cubin::link(&cubin, kernels[names::choose(&kernels, kernel, "kernel")?])
-            .map_err(Diagnostic::new)?;
-        if !warnings.is_empty() {
-            module.kernels[0].lines.clear();
-        }
-        Ok((module, warnings))
-    }
-
-    /// The cubin of a listing with no errors, and warnings of what an edit left out of step.
-    pub fn cubin(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
-        if self.container.is_some() || !codec.isa().is_encoded() {
-            return self.rebuilt(codec);
-        }
-        if self.is_foreign || self.module.kernels.iter().any(Kernel::is_bare) {
-            let help = "start the code with `.kernel NAME` and its parameters, or for bare code add --raw";
-            return Err(Diagnostic::new("it has neither a `.container` nor directives to make a cubin from")
-                .help(help.to_owned()));
-        }
-        Ok((cubin::fresh(codec, &self.target, &self.module).map_err(Diagnostic::new)?, Vec::new()))
-    }
-
-    fn rebuilt(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
-        if !codec.isa().is_encoded() {
-            return Err(Diagnostic::new(format!("{} has no binary encoding", codec.isa().name)));
-        }
-        cubin::rebuild(codec, &self.hollow()?, &self.module, &self.labels).map_err(Diagnostic::new)
-    }
-
-    fn hollow(&self) -> Result<Vec<u8>, Diagnostic> {
-        let (size, packed) =
-            self.container.as_ref().ok_or_else(|| Diagnostic::new("it has no `.container`"))?;
-        let block = BASE64_URL_SAFE.decode(packed).map_err(|error| error.to_string());
-        let hollow = block.and_then(|block| unpack_lz4(&block, *size));
-        hollow.map_err(|cause| Diagnostic::new(format!("its `.container` is damaged: {cause}")))
-    }
-
-    /// By kernel, at the offsets that the container has.
-    fn original_jump_tables(&self) -> HashMap<String, JumpTables> {
-        let original = self.hollow().ok().and_then(|hollow| cubin::read(&hollow).ok()).unwrap_or_default();
-        original.kernels.into_iter().map(|kernel| (kernel.name, kernel.jump_tables)).collect()
-    }
-
-    /// Fills in each kernel's, which takes unpacking the container.
-    pub fn find_jump_tables(&mut self) {
-        let tables = self.original_jump_tables();
-        for (kernel, labels) in self.module.kernels.iter_mut().zip(&self.labels) {
-            kernel.jump_tables =
-                tables.get(&kernel.name).map(|tables| moved(tables, labels)).unwrap_or_default();
-        }
-    }
-}
-
-/// The stretch of a listing that one cubin gave.
-#[derive(Default)]
-pub struct Part {
-    pub isa: Option<String>,
-    pub kernels: Vec<String>,
-    /// Counted from 0.
-    lines: Range<usize>,
-}
-
-/// A new part starts at each `.listing`, and at each `code for` of `cuobjdump`. There is at least one.
-pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
-    let (source, mut parts, mut part) = (Source::new(path, text)?, Vec::new(), Part::default());
-    for (index, line) in source.text.lines().map(str::trim).enumerate() {
-        let (name, operands) = split_directive(line);
-        if (name.eq_ignore_ascii_case(".listing") || line.starts_with("code for ")) && part.isa.is_some() {
-            parts.push(std::mem::replace(&mut part, Part { lines: index..index, ..Part::default() }));
-        }
-        part.lines.end = index + 1;
-        match foreign::recognise(line) {
-            Some(Foreign::Isa(isa)) => _ = part.isa.get_or_insert(isa),
-            Some(Foreign::Kernel(kernel)) => part.kernels.push(kernel.to_owned()),
-            _ if name.eq_ignore_ascii_case(".isa") => _ = part.isa.get_or_insert(operands.to_owned()),
-            _ if name.eq_ignore_ascii_case(".kernel") => part.kernels.push(operands.to_owned()),
-            _ => {}
-        }
-    }
-    parts.push(part);
-    Ok(parts)
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
