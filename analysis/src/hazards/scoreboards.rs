@@ -3,7 +3,7 @@
 use sassure_lang::timing::Hazard;
 use sassure_lang::{RegisterFile, Role};
 
-use super::{Problem, collision, merge};
+use super::{Problem, collision};
 use crate::usage::Guard;
 use crate::{Op, Register, Routine};
 
@@ -11,6 +11,7 @@ const MOST_COUNTED: u8 = 64;
 
 #[derive(Clone, Default)]
 pub struct Scoreboards {
+    /// In order of register.
     pub pending: Vec<Pending>,
 }
 
@@ -25,6 +26,8 @@ pub struct Pending {
     guard: Option<Guard>,
     /// By scoreboard, how many of its holders finish no sooner than this. With none, a wait on it does not help.
     pub holders: [u8; 7],
+    /// Whether later instructions of its queue are counted among them.
+    pub takes_later_holders: bool,
 }
 
 impl Pending {
@@ -62,7 +65,19 @@ impl Pending {
 
 impl Scoreboards {
     pub fn join(&mut self, other: &Scoreboards) -> bool {
-        merge(&mut self.pending, &other.pending, Pending::covers)
+        other.pending.iter().fold(false, |has_grown, pending| self.add(pending) | has_grown)
+    }
+
+    /// Says whether nothing here covered it. What it covers is dropped.
+    fn add(&mut self, new: &Pending) -> bool {
+        let first = self.pending.partition_point(|old| old.register < new.register);
+        let end = first + self.pending[first..].iter().take_while(|old| old.register == new.register).count();
+        let is_new = !self.pending[first..end].iter().any(|old| old.covers(new));
+        if is_new {
+            self.pending.extract_if(first..end, |old| new.covers(old)).for_each(drop);
+            self.pending.insert(first, new.clone());
+        }
+        is_new
     }
 
     /// Drops what the instruction's own waits see finished.
@@ -121,7 +136,9 @@ impl Scoreboards {
         if op.is_variable() {
             let queues = [false, true].map(|is_write| machine.queue(op, is_write));
             for pending in self.pending.iter_mut().filter(|pending| {
-                pending.queue.is_some() && pending.queue == queues[usize::from(pending.is_write)]
+                pending.takes_later_holders
+                    && pending.queue.is_some()
+                    && pending.queue == queues[usize::from(pending.is_write)]
             }) {
                 pending.note_holders(op, !pending.is_write);
             }
@@ -141,12 +158,13 @@ impl Scoreboards {
                     queue: queues[usize::from(is_write)],
                     guard: usage.guard,
                     holders: [0; 7],
+                    takes_later_holders: true,
                 };
                 let is_early =
                     op.is(|class| class.early_predicate) && machine.file(register).holds_predicates();
                 pending.note_holders(op, !is_write || is_early);
                 self.pending.retain(|earlier| !pending.covers(earlier));
-                merge(&mut self.pending, &[pending], Pending::covers);
+                self.add(&pending);
             }
         }
         if op.is(|class| class.flushes) && usage.guard.is_none() {

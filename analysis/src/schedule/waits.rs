@@ -4,6 +4,9 @@ use super::Plan;
 use crate::Op;
 use crate::hazards::Scoreboards;
 
+/// With more uses of registers than this in flight, an open line waits for them all. Only tangled flow gets there.
+const MOST_PENDING: usize = 384;
+
 #[derive(Clone, Default)]
 struct State {
     scoreboards: Scoreboards,
@@ -49,6 +52,9 @@ impl Plan<'_> {
             state.scoreboards.await_for(routine, index, &op);
             state.scoreboards.collide(routine, &op, &mut |_, _| {});
             state.scoreboards.issue(routine, index, &op);
+            // An open line has the barriers that it needs, and counting others' would multiply the states.
+            let own = state.scoreboards.pending.iter_mut().filter(|pending| pending.cause == index);
+            own.for_each(|pending| pending.takes_later_holders = !self.is_open[index]);
             let (taken, is_open) = (op.control.taken(), self.is_open[index]);
             state.held = state.held & !op.control.wait | taken;
             state.held_by_open = state.held_by_open & !op.control.wait | if is_open { taken } else { 0 };
@@ -76,7 +82,10 @@ impl Plan<'_> {
         let op: &Op = &routine.ops[index];
         let mut wait =
             known | op.control.wait | state.owed & if is_open { u8::MAX } else { state.held_by_open };
-        if self.is_boundary(index) || op.is(|class| class.drains) {
+        if self.is_boundary(index)
+            || op.is(|class| class.drains)
+            || state.scoreboards.pending.len() > MOST_PENDING
+        {
             wait |= if is_open { state.held } else { state.held_by_open };
         }
         let mut left = state.scoreboards.clone();
