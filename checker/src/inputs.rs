@@ -188,7 +188,12 @@ fn is_valid(terms: &mut Builder, space: Space, address: Term, bytes: u32) -> Ter
 }
 
 /// What z3 makes of `roots`, given the value of each term that is neither integer nor float arithmetic.
-pub fn evaluate(source: &Terms, roots: &[Term], leaf: impl Fn(Term) -> u128) -> Result<Vec<u128>, String> {
+/// It is `None` if z3 gives up, as it may on a long chain of floats.
+pub fn evaluate(
+    source: &Terms,
+    roots: &[Term],
+    leaf: impl Fn(Term) -> u128,
+) -> Result<Option<Vec<u128>>, String> {
     let (mut terms, mut moved) = (Builder::verbatim(), Vec::<Term>::new());
     for term in source.iter() {
         let width = source.width(term);
@@ -203,7 +208,7 @@ pub fn evaluate(source: &Terms, roots: &[Term], leaf: impl Fn(Term) -> u128) -> 
     let each: Vec<Term> =
         results.iter().zip(roots).map(|(&result, root)| terms.equal(result, moved[root.index()])).collect();
     let goal = terms.all(each);
-    let model =
-        satisfy_repeatably(&terms, goal, Floats::Exact).ok().flatten().ok_or("z3 gave the terms no value")?;
-    Ok(results.iter().map(|result| model.0[result]).collect())
+    let Ok(answer) = satisfy_repeatably(&terms, goal, Floats::Exact) else { return Ok(None) };
+    let model = answer.ok_or("z3 says that the terms have no value")?;
+    Ok(Some(results.iter().map(|result| model.0[result]).collect()))
 }

@@ -81,20 +81,22 @@ pub fn semantics_match_z3(source: &mut Unstructured) -> Result<Finding> {
         return Ok(Ok(false));
     };
     let lane = source.choose_index(sassure_lang::ir::LANES)?;
+    let is_decided = std::cell::Cell::new(false);
     let difference = |vector: &Vector| {
         let (behaviour, stepped) = (codec.behaviour(&vector.instruction).ok()?, vector.run(codec).ok()?);
         let (mut roots, value) =
             (vec![behaviour.guard], |term: sassure_lang::ir::Term| stepped.values[term.index()][lane]);
         behaviour.effects.iter().for_each(|effect| effect.for_each_term(|term| roots.push(term)));
         let found = match sassure_checker::inputs::evaluate(&behaviour.terms, &roots, value) {
-            Ok(found) => found,
+            Ok(found) => found?,
             Err(error) => return Some(error),
         };
+        is_decided.set(true);
         let (&root, other) = roots.iter().zip(found).find(|&(&root, other)| value(root) != other)?;
         Some(format!("in lane {lane}, the evaluator has {:#x} where z3 has {other:#x}", value(root)))
     };
     if difference(&vector).is_none() {
-        return Ok(Ok(true));
+        return Ok(Ok(is_decided.get()));
     }
     let least = shrink(codec, Kind::Execution, vector, &mut |candidate| difference(candidate).is_some());
     let (line, state) = (codec.line(&least.instruction, 0), state::before(codec.isa(), &least.state));
