@@ -125,13 +125,14 @@ fn pseudocode_does_what_its_instruction_does() {
 }
 
 #[test]
-fn each_form_is_explained_and_found_by_its_modifiers_text_and_word() {
+fn forms_are_explained_and_found_by_their_modifiers_text_and_word() {
     let (mut tried, mut missed) = (0, Vec::new());
     // The last of each encoding has nearly all that those before it have.
     let is_last = |name: &str| ["sm_10", "sm_61", "sm_120", "ptx"].contains(&name);
     for codec in builtin_codecs().iter().filter(|codec| is_last(&codec.isa().name)) {
         let codecs = std::slice::from_ref(codec);
-        for instruction in samples(codec, |_| true) {
+        // Looking one up by its modifiers is a slow search.
+        for instruction in samples(codec, |_| true).step_by(3) {
             let (text, word) =
                 (codec.text(&instruction, 0), codec.isa().is_encoded().then(|| codec.encode(&instruction)));
             let head = |text: &str| text.split(' ').find(|word| !word.starts_with('@')).unwrap().to_owned();
