@@ -125,7 +125,7 @@ def containers() -> Iterator[Case]:
 
     yield Case("container: over 4 GiB", "disasm t", REFUSED, "4096 MiB", {"t": 4 * GIB + 1})
     for name in ("lz4.fatbin", "zstandard.fatbin"):
-        yield Case(f"{name}: says 1 TiB", "disasm t", REFUSED, "1024 MiB|1 GiB", claiming(name, 1 << 40))
+        yield Case(f"{name}: says 1 TiB", "disasm t", REFUSED, "1024 MiB", claiming(name, 1 << 40))
         yield Case(f"{name}: says 1 GiB", "disasm t", REFUSED, "", claiming(name, GIB))
     yield Case("vhdl: too large", "disasm t.vhd", REFUSED, "16 MiB", {"t.vhd": GIB})
     yield Case("merge: too large", "merge t", REFUSED, "MiB", {"t": 4 * GIB})
@@ -145,7 +145,7 @@ def modules() -> Iterator[Case]:
     calls = "".join(f".func f{n + 1}() {{ call f{n}; call f{n}; ret; }}\n" for n in range(40))
     yield ptx("ptx: 60 blocks", "{" * 60 + "}" * 60, HOLDS)
     yield ptx("ptx: a million blocks", "{" * MIB + "}" * MIB, REFUSED, "64")
-    yield ptx("ptx: a million signs", f"mov.b32 %x, {'-' * MIB}1;", REFUSED)
+    yield ptx("ptx: a million signs", f"mov.b32 %x, {'-' * MIB}1;", HOLDS)
     yield ptx("ptx: a sum of a million", f"mov.b32 %x, {'1+' * MIB}1;", HOLDS)
     yield ptx("ptx: 65,000 registers", registers(65_000), HOLDS)
     yield ptx("ptx: 70,000 registers", registers(70_000), REFUSED, "registers")
@@ -171,7 +171,7 @@ def launches() -> Iterator[Case]:
     yield Case("run: a buffer past the cap", f"run {MULTIPLY.replace('4096', str(4 * GIB))}", REFUSED, "memory")
     yield Case("run: too large a file", f"run {MULTIPLY} --memory global:0=t", REFUSED, "MiB", {"t": 5 * GIB})
     yield Case("run: far hex", f"run {MULTIPLY} --memory global:0=hex:@0xffffffffff,ff", REFUSED)
-    yield listing("run: no end", "again: BRA again", FINDING, "200,?000,?000|step", "run")
+    yield listing("run: no end", "again: BRA again", FINDING, "limit of instructions", "run")
     trace = "run --trace --dump 0 --max-steps 1000000"
     yield listing("run: an endless trace", "again: MOV R0, R1\nBRA again", FINDING, "warning", trace)
     pushes: Files = {"t": "again: SSY again\nBRA again"}
@@ -200,7 +200,10 @@ def analyses() -> Iterator[Case]:
     block = "".join(f"IADD3 R{n % 200}, R{n * 7 % 200}, 0x1, RZ\n" for n in range(20_000))
     yield listing("schedule: a long block", f".reorder\n{block}.endreorder", HOLDS, "", "asm --schedule")
     pair: Files = {"a": "POPC R0, R0\n" * 40_000, "b": "POPC R0, R0\n" * 40_001}
-    yield Case("equiv: 40,000 steps", "equiv a b --isa sm_75", UNDECIDED, "30,?000", pair)
+    yield Case("equiv: a long chain", "equiv a b --isa sm_75", UNDECIDED, "16 MiB", pair)
+    loop = "MOV R1, RZ\nL: IADD3 R1, R1, 0x1, RZ\nISETP.NE.AND P0, PT, R1, 0xffffff, PT\n@P0 BRA L"
+    pair = {"a": loop, "b": "MOV R1, 0xffffff"}
+    yield Case("equiv: a long loop", "equiv a b --isa sm_75 --live-out R1", UNDECIDED, "", pair)
 
 
 def attempt(case: Case, folder: Path, seconds: int, memory: int) -> tuple[str | None, float, int]:

@@ -40,9 +40,7 @@ impl Routine<'_> {
                 .filter(move |source| self.ops[last].control.reuse & source.flag != 0)
         }));
         let mut sources = cached_sources(self, index);
-        sources.retain(|source| {
-            !kept.iter().any(|kept| (kept.slot, &kept.registers) == (source.slot, &source.registers))
-        });
+        sources.retain(|source| !kept.iter().any(|kept| kept.is_like(source)));
         // A wide operand's registers are read one after another, so only their first ones meet.
         let read = BTreeSet::from_iter(sources.iter().filter_map(|source| source.registers.first().copied()));
         let bank = |register: &Register| u32::from(register.number) % scheduler.banks;

@@ -1,7 +1,7 @@
 //! The paths that one thread can take. A node is an instruction with one state of the control stack, so that a
 //! subroutine returns only to where it was called from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use sassure_lang::FieldKind;
@@ -53,9 +53,10 @@ struct Search<'a> {
     stack_numbers: FxHashMap<Stack, usize>,
     numbers: FxHashMap<(usize, usize), usize>,
     copies: Vec<usize>,
-    /// Nodes with their stacks: those to expand, and those that jump to a place that is not known.
+    /// Nodes to expand, with their stacks.
     pending: Vec<(usize, usize)>,
-    lost: Vec<(usize, usize)>,
+    /// By instruction, the last node and stack that jump to a place that is not known.
+    lost: BTreeMap<usize, (usize, usize)>,
 }
 
 impl Graph {
@@ -72,15 +73,14 @@ impl Graph {
             numbers: FxHashMap::default(),
             copies: vec![0; ops.len()],
             pending: Vec::new(),
-            lost: Vec::new(),
+            lost: BTreeMap::new(),
         };
         for index in 0..ops.len() {
             if search.copies[index] != 0 {
                 continue;
             }
             // What nothing else reaches may be a case of the nearest jump whose table is not known.
-            let before = search.lost.iter().filter(|&&(node, _)| search.graph.nodes[node].index < index);
-            if let Some(&(from, stack)) = before.max_by_key(|&&(node, _)| search.graph.nodes[node].index) {
+            if let Some((_, &(from, stack))) = search.lost.range(..index).next_back() {
                 search.link(from, index, stack);
             } else {
                 let empty = search.stack_number(Stack::new());
@@ -293,7 +293,7 @@ impl Search<'_> {
                 vec![(index + 1, rest.to_vec())]
             }
             _ => {
-                self.lost.push((node, number));
+                self.lost.insert(index, (node, number));
                 Vec::new()
             }
         }

@@ -16,6 +16,8 @@ use crate::{Options, Transcript};
 const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
 /// A solver keeps what it has bit-blasted, and slows down as that grows.
 const QUERIES_PER_SOLVER: usize = 64;
+/// z3's time limit does not cover reading a query.
+const MAX_QUERY_BYTES: usize = 16 << 20;
 /// How long the shared solver tries.
 const QUICK: Duration = Duration::from_secs(1);
 
@@ -50,9 +52,30 @@ pub struct Solver {
 /// What the solvers of all threads share.
 #[derive(Clone, Default)]
 pub struct Answers {
-    /// By the digest of their query. An ISA inherits most of its forms, and so most of its queries.
-    known: Arc<Mutex<FxHashMap<blake3::Hash, Option<Model>>>>,
+    /// Each value goes with its term's place in the goal's cone.
+    bits: Known<(usize, u128)>,
+    integers: Known<BigInt>,
     transcript: Option<Transcript>,
+}
+
+/// Answers by the digest of their query. An ISA inherits most of its forms and theorems, and so most of its queries.
+#[derive(Clone, Default)]
+struct Known<T>(Arc<Mutex<FxHashMap<blake3::Hash, Option<Vec<T>>>>>);
+
+impl<T: Clone> Known<T> {
+    fn or_ask(
+        &self,
+        query: &[u8],
+        ask: impl FnOnce() -> Result<Option<Vec<T>>, Unproved>,
+    ) -> Result<Option<Vec<T>>, Unproved> {
+        let (digest, known) = (blake3::hash(query), || self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(answer) = known().get(&digest) {
+            return Ok(answer.clone());
+        }
+        let answer = ask()?;
+        known().insert(digest, answer.clone());
+        Ok(answer)
+    }
 }
 
 impl Answers {
@@ -114,18 +137,22 @@ impl Solver {
         goal: Term,
         floats: Floats,
     ) -> Result<Option<Model>, Unproved> {
-        let (query, answers) = (smt::query(terms, goal, floats), self.answers.known.clone());
-        let (digest, known) = (blake3::hash(query.assertion.as_bytes()), || {
-            answers.lock().unwrap_or_else(PoisonError::into_inner)
-        });
-        if let Some(answer) = known().get(&digest) {
-            return Ok(answer.clone());
-        }
-        let answer = self.ask(terms, &query);
-        self.answers.note(query.logic(), &query.declarations, &query.assertion, &answer);
-        let answer = answer?;
-        known().insert(digest, answer.clone());
-        Ok(answer)
+        let cone = terms.cone([goal]);
+        let shape = postcard::to_stdvec(&(floats as u8, Vec::from_iter(terms.renumbered(&cone))));
+        let answer = self.answers.bits.clone().or_ask(&shape.expect("a vector has room"), || {
+            let query = smt::query(terms, goal, floats);
+            let answer = self.ask(terms, &query);
+            self.answers.note(query.logic(), &query.declarations, &query.assertion, &answer);
+            let placed = |Model(values)| {
+                cone.iter()
+                    .enumerate()
+                    .filter_map(|(place, term)| Some((place, *values.get(term)?)))
+                    .collect()
+            };
+            Ok(answer?.map(placed))
+        })?;
+        Ok(answer
+            .map(|values| Model(values.into_iter().map(|(place, value)| (cone[place], value)).collect())))
     }
 
     fn ask(&mut self, terms: &Terms, query: &smt::Query) -> Result<Option<Model>, Unproved> {
@@ -168,15 +195,22 @@ impl Solver {
         let declarations: Vec<String> =
             names.iter().map(|name| format!("(declare-const {name} Int)")).collect();
         let assertion = format!("(assert {formula})");
-        let answer = Instance::new("QF_LIA").solve(&declarations, &assertion, self.time_left(), |model| {
+        let read = |model: &z3::Model| {
             let value = |name: &String| {
                 let text = model.eval(&Int::new_const(name.as_str()), true)?.to_string();
                 text.replace(['(', ')', ' '], "").parse().ok()
             };
             names.iter().map(value).collect()
-        });
-        self.answers.note("QF_LIA", &declarations, &assertion, &answer);
-        answer
+        };
+        let time = self.time_left();
+        self.answers.integers.or_ask((declarations.concat() + &assertion).as_bytes(), || {
+            // In a context that has seen other queries, the same one can take thirty times as long.
+            let answer = z3::with_z3_config(&z3::Config::new(), || {
+                Instance::new("QF_LIA").solve(&declarations, &assertion, time, read)
+            });
+            self.answers.note("QF_LIA", &declarations, &assertion, &answer);
+            answer
+        })
     }
 }
 
@@ -218,6 +252,9 @@ impl Instance {
         let milliseconds = u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
         if milliseconds == 0 {
             return Err(undecided(out_of_time));
+        }
+        if assertion.len() > MAX_QUERY_BYTES {
+            return Err(undecided(&format!("the query for z3 has more than {} MiB", MAX_QUERY_BYTES >> 20)));
         }
         self.queries += 1;
         let new = declarations.iter().filter(|declaration| self.declared.insert((*declaration).clone()));

@@ -105,7 +105,7 @@ fn list_and_rebuild(bytes: &[u8]) -> Option<()> {
     let text = String::from_utf8(text).ok()?;
     // A damaged name may keep the listing from assembling, but then it must say so.
     assert!(read_text(&text)? == bytes, "a listing assembled to another cubin");
-    read_text(&text.replace("  /*0010*/", "NOP\n")).map(drop)
+    read_text(&text.replace("  /*0010*/", &format!("{}\n", codec.isa().roles.get("nop")?))).map(drop)
 }
 
 fn read_text(text: &str) -> Option<Vec<u8>> {

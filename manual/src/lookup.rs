@@ -238,8 +238,9 @@ fn approach(
         let paired = &paired;
         let mut pairs = paired
             .iter()
+            .enumerate()
             .filter(|_| before.0 + before.1 != 0)
-            .flat_map(|&a| paired.iter().map(move |&b| [a, b]));
+            .flat_map(|(nth, &a)| paired[nth..].iter().filter(move |b| b.0 != a.0).map(move |&b| [a, b]));
         match best(&mut moves.iter().map(|&single| [single; 2])).or_else(|| best(&mut pairs)) {
             Some(nearer) => current = nearer,
             None => return current,

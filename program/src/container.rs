@@ -121,19 +121,23 @@ impl<'f> Image<'f> {
     }
 }
 
+fn check_claim(size: u64, possible: u64) -> Result<(), String> {
+    let claim = || format!("it claims to hold {size} bytes");
+    if size > MAX_CUBIN_BYTES {
+        return Err(format!("{}, and a cubin has at most {} MiB", claim(), MAX_CUBIN_BYTES >> 20));
+    }
+    if size > possible { Err(claim()) } else { Ok(()) }
+}
+
 /// One bare block, which is to give exactly `size` bytes.
 pub(crate) fn unpack_lz4(block: &[u8], size: u64) -> Result<Vec<u8>, String> {
     const BEST_RATIO: u64 = 255;
-    if size > MAX_CUBIN_BYTES.min(block.len() as u64 * BEST_RATIO) {
-        return Err(format!("it claims to hold {size} bytes"));
-    }
+    check_claim(size, block.len() as u64 * BEST_RATIO)?;
     exactly(lz4_flex::block::decompress(block, size as usize).map_err(|error| error.to_string())?, size)
 }
 
 fn unpack_zstandard(frame: &[u8], size: u64) -> Result<Vec<u8>, String> {
-    if size > MAX_CUBIN_BYTES {
-        return Err(format!("it claims to hold {size} bytes"));
-    }
+    check_claim(size, u64::MAX)?;
     let (decoder, mut bytes) =
         (ruzstd::decoding::StreamingDecoder::new(frame).map_err(|error| error.to_string())?, Vec::new());
     decoder.take(size + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;

@@ -63,7 +63,7 @@ pub fn bind(
     place_variables(module, symbols, &mut bound)?;
     bound.launch.externs = module.externs.clone();
     if module.externs.iter().any(|name| name == "malloc") {
-        bound.global.insert_padded(HEAP.start, &[], HEAP.end - HEAP.start);
+        bound.global.insert_padded(HEAP.start, &[], HEAP.end - HEAP.start).map_err(Diagnostic::new)?;
         bound.launch.heap = HEAP;
     }
     buffers.into_iter().try_for_each(|mapping| mapping.apply(&mut bound))?;
@@ -153,7 +153,10 @@ fn place_variables(
     bound: &mut Bound,
 ) -> Result<(), Diagnostic> {
     for variable in &module.globals {
-        bound.global.insert_padded(variable.address, &variable.initial, variable.size);
+        bound
+            .global
+            .insert_padded(variable.address, &variable.initial, variable.size)
+            .map_err(Diagnostic::new)?;
     }
     let has_variables = |bank: u32| module.variables.iter().any(|variable| variable.bank == bank);
     let mut banks: Vec<_> =
@@ -210,7 +213,7 @@ fn place_arguments(
             if !has_wide && next > u32::MAX.into() {
                 return Err("the buffers do not fit below 4 GiB".to_owned());
             }
-            bound.global.insert_padded(address, bytes, size);
+            bound.global.insert_padded(address, bytes, size)?;
             Ok((Some(address), address.to_le_bytes()[..pointer_size].to_vec()))
         };
         let (address, value) = match argument {

@@ -34,7 +34,7 @@ impl Mapping {
                 Some(other) => {
                     return refuse(format!("it overlaps the {} bytes at {:#x}", other.size, other.address));
                 }
-                None => bound.global.insert(address, bytes),
+                None => bound.global.insert_padded(address, bytes, bytes.len() as u64).or_else(refuse)?,
             },
         }
         Ok(())

@@ -29,13 +29,13 @@ impl Clone for Buffer {
 }
 
 impl Global {
-    /// Adds a buffer where there is none yet.
+    /// Adds a small buffer where there is none yet.
     pub fn insert(&mut self, address: u64, bytes: &[u8]) {
-        self.insert_padded(address, bytes, bytes.len() as u64);
+        self.insert_padded(address, bytes, bytes.len() as u64).expect("there is room for a small buffer");
     }
 
-    /// The same, with zeros after the bytes up to `size`.
-    pub fn insert_padded(&mut self, address: u64, bytes: &[u8], size: u64) {
+    /// One of any size, with zeros after the bytes up to `size`.
+    pub fn insert_padded(&mut self, address: u64, bytes: &[u8], size: u64) -> Result<(), String> {
         let skew = address as usize % 16;
         let skewed = if skew == 0 { Cow::Borrowed(bytes) } else { [&[0; 16][..skew], bytes].concat().into() };
         let (whole, rest) = skewed.as_chunks();
@@ -43,12 +43,16 @@ impl Global {
         last[..rest.len()].copy_from_slice(rest);
         let contents = whole.iter().copied().chain([last]).chain(std::iter::repeat([0; 16]));
         let count = (skew + size as usize + Buffer::SLACK).div_ceil(16);
-        let mut cells = Vec::with_capacity(count);
+        let mut cells = Vec::new();
+        cells
+            .try_reserve_exact(count)
+            .map_err(|_| format!("there is not enough memory for a buffer of {size} bytes"))?;
         #[cfg(target_os = "linux")]
         prefer_huge_pages(cells.spare_capacity_mut());
         cells.extend(contents.take(count).map(|cell| AtomicU128::new(u128::from_le_bytes(cell))));
         let index = self.buffers.partition_point(|buffer| buffer.address < address);
         self.buffers.insert(index, Buffer { address, size, cells: cells.into() });
+        Ok(())
     }
 
     pub fn buffers(&self) -> &[Buffer] {

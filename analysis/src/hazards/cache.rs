@@ -26,6 +26,13 @@ pub struct CachedSource {
     pub registers: SmallVec<[Register; 2]>,
 }
 
+impl CachedSource {
+    /// Whether keeping one in the cache would serve the other.
+    pub fn is_like(&self, other: &CachedSource) -> bool {
+        (self.slot, &self.registers) == (other.slot, &other.registers)
+    }
+}
+
 pub fn cached_sources(routine: &Routine, index: usize) -> SmallVec<[CachedSource; 3]> {
     let Some(instruction) = routine.instruction(index) else { return SmallVec::new() };
     let (form, reads) = (routine.machine.codec.form(instruction), &routine.ops[index].usage.reads);

@@ -14,6 +14,16 @@ pub(crate) use scoreboards::Scoreboards;
 
 use crate::{Op, Register, Routine};
 
+/// A search handles at most this many uses of registers in flight, and so many more for each instruction.
+const MOST_WORK: (usize, usize) = (20_000_000, 2000);
+
+pub struct Hazards {
+    /// In the order of the code, with one of each kind for a pair of instructions.
+    pub findings: Vec<Finding>,
+    /// Whether every path was followed.
+    pub is_complete: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Finding {
     /// The instruction that comes too soon, and the earlier one.
@@ -99,17 +109,21 @@ impl State {
 }
 
 impl Routine<'_> {
-    /// In the order of the code, with one finding of each kind for a pair of instructions.
-    pub fn hazards(&self) -> Vec<Finding> {
-        let mut findings = BTreeMap::new();
+    pub fn hazards(&self) -> Hazards {
+        let (mut findings, mut work_left) =
+            (BTreeMap::new(), Some(MOST_WORK.0 + MOST_WORK.1 * self.ops.len()));
         self.graph.forward(State::join, |state, node| {
+            work_left = work_left.and_then(|left| left.checked_sub(state.scoreboards.pending.len()));
+            if work_left.is_none() {
+                return *state = State::default();
+            }
             let (at, op) = (node.index, &self.ops[node.index]);
             state.issue(self, at, op, &mut |cause, problem| {
                 findings.entry((at, cause, problem.kind())).or_insert(Finding { at, cause, problem });
             });
             state.advance(self, at, op);
         });
-        findings.into_values().collect()
+        Hazards { findings: findings.into_values().collect(), is_complete: work_left.is_some() }
     }
 
     /// The instructions of whose timing nothing is known.

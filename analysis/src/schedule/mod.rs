@@ -11,7 +11,7 @@ use sassure_program::listing::{Scheduler, Step};
 use sassure_program::{Decoded, JumpTables};
 use smallvec::SmallVec;
 
-use crate::{Control, Machine, Routine};
+use crate::{Control, Machine, Op, Routine};
 
 /// From this stall on, a warp may not ask to stay.
 const LONG_STALL: u8 = 12;
@@ -87,6 +87,11 @@ impl Plan<'_> {
     /// Whether code that is not seen, or not understood, may run from here on. It must find nothing in flight.
     fn is_boundary(&self, index: usize) -> bool {
         self.routine.graph.escapes[index] || self.routine.ops[index].class.is_none()
+    }
+
+    /// The instruction below, if control goes nowhere else.
+    fn sole_next(&self, index: usize) -> Option<&Op<'_>> {
+        self.routine.ops.get(index + 1).filter(|_| self.successors[index][..] == [index + 1])
     }
 
     fn step(&self, index: usize, nop: &Instruction) -> Result<Step, String> {

@@ -18,8 +18,7 @@ impl Plan<'_> {
 
     fn worth_keeping(&self, index: usize) -> Vec<u8> {
         let (routine, op) = (&self.routine, &self.routine.ops[index]);
-        let Some(next) = routine.ops.get(index + 1).filter(|_| self.successors[index][..] == [index + 1])
-        else {
+        let Some(next) = self.sole_next(index) else {
             return Vec::new();
         };
         let is_unbroken = self.leads[index + 1] == Lead::default()
@@ -32,7 +31,7 @@ impl Plan<'_> {
         }
         let later = cached_sources(routine, index + 1);
         let sources = cached_sources(routine, index).into_iter().filter(|source| {
-            later.iter().any(|again| (again.slot, &again.registers) == (source.slot, &source.registers))
+            later.iter().any(|again| again.is_like(source))
                 && !source.registers.is_empty()
                 && !source.registers.iter().any(|&register| op.usage.is_written(register))
         });

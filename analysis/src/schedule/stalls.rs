@@ -65,7 +65,7 @@ impl Plan<'_> {
     /// What the instruction's class asks for, whatever registers come next. It is 0 where the next can be issued with it.
     fn least_stall(&self, index: usize) -> u32 {
         let Some(class) = self.routine.ops[index].class else { return 1 };
-        let next = self.routine.ops.get(index + 1).filter(|_| self.successors[index][..] == [index + 1]);
+        let next = self.sole_next(index);
         let gap = if next.is_some_and(|next| next.usage.class == self.routine.ops[index].usage.class) {
             class.gap
         } else {

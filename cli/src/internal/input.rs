@@ -31,6 +31,11 @@ impl Input {
         files::about(&self.file, Diagnostic::new(message))
     }
 
+    /// Whether `--kernel` leaves this one: by its symbol, or by its C++ name with or without the parameters.
+    pub fn chooses(&self, symbol: &str) -> bool {
+        self.kernel.as_deref().is_none_or(|wanted| names::is_called(symbol, wanted))
+    }
+
     pub fn bytes(&self) -> Result<Vec<u8>, Diagnostic> {
         let is_vhdl = flexgrip::is_vhdl(&self.file);
         files::read(&self.file, if is_vhdl { flexgrip::MAX_FILE_BYTES } else { files::MAX_PROGRAM_BYTES })
@@ -188,10 +193,7 @@ impl Input {
             all.retain(|one| {
                 let (isa, kernels) = describe(one);
                 isa.is_none_or(|isa| self.wants(isas, isa))
-                    && self
-                        .kernel
-                        .as_ref()
-                        .is_none_or(|kernel| kernels.iter().any(|symbol| names::is_called(symbol, kernel)))
+                    && (self.kernel.is_none() || kernels.iter().any(|symbol| self.chooses(symbol)))
             });
         }
         let count = all.len();

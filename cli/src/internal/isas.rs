@@ -7,7 +7,7 @@ use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Isa, Request};
 
 /// An ISA is elaborated, or unpacked, only when a command asks for it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Isas {
     pub spec: Option<PathBuf>,
 }

@@ -267,6 +267,15 @@ impl Terms {
         (kept, moved)
     }
 
+    /// The terms of a [`Self::cone`], numbered by their places in it. Cones that differ only in numbering give the same.
+    pub fn renumbered(&self, cone: &[Term]) -> impl Iterator<Item = (Node, u32)> {
+        let place = |term: Term| Term(cone.binary_search(&term).expect("a cone has its operands") as u32);
+        cone.iter().map(move |&term| match self.node(term) {
+            Node::Var(_) => (Node::Var(place(term).index()), self.width(term)),
+            node => (node.map(place), self.width(term)),
+        })
+    }
+
     fn push(&mut self, node: Node, width: u32) -> Term {
         assert!((1..=MAX_WIDTH).contains(&width), "{node:?} cannot be {width} bits wide");
         self.nodes.push((node, width as u8));

@@ -104,7 +104,7 @@ impl Assembly {
         original.kernels.into_iter().map(|kernel| (kernel.name, kernel.jump_tables)).collect()
     }
 
-    /// Fills in each kernel's, which takes unpacking the container.
+    /// Fills in each kernel's, which takes unpacking the container. Scheduling does so too.
     pub fn find_jump_tables(&mut self) {
         let tables = self.original_jump_tables();
         for (kernel, labels) in self.module.kernels.iter_mut().zip(&self.labels) {

@@ -5,6 +5,7 @@ use sassure_lang::{Diagnostic, did_you_mean};
 
 use super::code::{Assembler, Body, Statement, parse_once};
 use super::foreign::{self, Foreign};
+use super::scheduling::moved;
 use super::{Assembled, Assembly, Part, Scheduling, VERSION};
 use crate::container::MAX_CUBIN_BYTES;
 use crate::lines::{Source, number, split_label};
@@ -94,17 +95,13 @@ pub fn assemble_with(
     for (index, (kernel, body)) in assembly.module.kernels.iter_mut().zip(&bodies).enumerate() {
         let (lines, warnings) = (&mut assembly.lines, &mut assembly.warnings);
         let mut assembler = Assembler { codec, known, source, kernel: index, lines, warnings };
+        let tables = tables.remove(&kernel.name).unwrap_or_default();
         let assembled = match options.scheduling {
-            Some(how) => assembler.scheduled(
-                body,
-                how,
-                &assembly.target,
-                &tables.remove(&kernel.name).unwrap_or_default(),
-            ),
+            Some(how) => assembler.scheduled(body, how, &assembly.target, &tables),
             None => assembler.code(body),
         };
         let (code, labels) = assembled.map_err(Diagnostic::new)?;
-        kernel.code = code;
+        (kernel.code, kernel.jump_tables) = (code, moved(&tables, &labels));
         assembly.labels.push(labels);
     }
     assembly.lines.sort_by_key(|line| line.line);

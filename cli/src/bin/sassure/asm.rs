@@ -35,7 +35,7 @@ impl Asm {
         let is_scheduled = self.schedule || self.reschedule;
         let scheduling =
             is_scheduled.then_some(Scheduling { scheduler: &Planner, is_afresh: self.reschedule });
-        let (codec, mut assembly) = self.input.listing(&context.isas, scheduling)?;
+        let (codec, assembly) = self.input.listing(&context.isas, scheduling)?;
         assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if !codec.isa().is_encoded() {
             return Err(bad(format!("{} has no binary encoding", codec.isa().name)));
@@ -58,7 +58,6 @@ impl Asm {
         assembly.errors()?;
         let mut status = Status::Holds;
         if is_scheduled && codec.isa().timing.scheduler.is_some() {
-            assembly.find_jump_tables();
             let unit = Unit::of_listing(&codec, &assembly, &self.input);
             for report in unit.map(|subject| lint::Report::new(&subject))? {
                 report.lines().for_each(note);

@@ -1,16 +1,14 @@
 //! `disasm`
 
-use std::collections::BTreeMap;
-
 use sassure_codec::Codec;
-use sassure_lang::{Diagnostics, did_you_mean};
 use sassure_program::listing::{Style, Writer};
-use sassure_program::{Code, Kernel, cubin, demangled};
+use sassure_program::{Code, Module, cubin, demangled};
 use serde_json::json;
 
 use crate::Context;
 use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status, note};
+use crate::walk::each_cubin;
 
 #[derive(clap::Args)]
 pub struct Disasm {
@@ -24,47 +22,25 @@ pub struct Disasm {
     demangle: bool,
 }
 
-/// How far a file has got.
-#[derive(Default)]
-struct Progress {
-    /// By the ISA that a cubin names.
-    codecs: BTreeMap<String, Result<Codec, Diagnostics>>,
-    unknown_words: u64,
-    has_listed: bool,
-    /// The kernels that `--kernel` passed over.
-    others: Vec<String>,
-}
-
 impl Disasm {
     pub fn run(self, context: &mut Context) -> Outcome {
-        let (bytes, mut progress) = (self.input.bytes()?, Progress::default());
+        let (bytes, mut unknown_words, mut is_first) = (self.input.bytes()?, 0, true);
         if let Some((codec, code)) = self.input.bare_code(&context.isas, &bytes)? {
-            (progress.unknown_words, progress.has_listed) = (self.bare_code(context, &codec, &code)?, true);
+            unknown_words = self.bare_code(context, &codec, &code)?;
         } else {
-            for image in self.input.images(&context.isas, &bytes)? {
-                self.cubin(
-                    context,
-                    &image.cubin().map_err(|message| self.input.error(message))?,
-                    &mut progress,
-                )?;
-            }
+            each_cubin(&self.input, &context.isas.clone(), &bytes, |codec, bytes, module| {
+                if !std::mem::take(&mut is_first) && !context.json {
+                    writeln!(context.out)?;
+                }
+                unknown_words += self.cubin(context, codec, bytes, module)?;
+                Ok(())
+            })?;
         }
         context.out.flush()?;
-        // What has no spec is an error, but not one that keeps the rest from being listed.
-        let lacking = Diagnostics(
-            progress.codecs.into_values().filter_map(Result::err).flat_map(|errors| errors.0).collect(),
-        );
-        if !lacking.is_empty() {
-            return Err(lacking.into());
-        }
-        if let Some(name) = self.input.kernel.as_ref().filter(|_| !progress.has_listed) {
-            let help = did_you_mean(name, progress.others.iter().map(String::as_str));
-            return Err(self.input.error(format!("it has no kernel `{name}`")).help(help).into());
-        }
-        if progress.unknown_words == 0 {
+        if unknown_words == 0 {
             return Ok(Status::Holds);
         }
-        note(format_args!("warning: the spec does not define {} of the words", progress.unknown_words));
+        note(format_args!("warning: the spec does not define {unknown_words} of the words"));
         Ok(Status::Undecided)
     }
 
@@ -92,45 +68,32 @@ impl Disasm {
         Ok(writer.code(context.out, code, Default::default())?)
     }
 
-    fn cubin(&self, context: &mut Context, bytes: &[u8], progress: &mut Progress) -> Result<(), Failure> {
+    fn cubin(
+        &self,
+        context: &mut Context,
+        codec: &Codec,
+        bytes: &[u8],
+        module: &Module,
+    ) -> Result<u64, Failure> {
         let damaged = |message: String| self.input.error(message);
-        let module = cubin::read(bytes).map_err(damaged)?;
-        let (kernels, others): (Vec<&Kernel>, _) =
-            module.kernels.iter().partition(|kernel| self.is_chosen(&kernel.name));
-        progress.others.extend(others.iter().map(|kernel| kernel.name.clone()));
-        if kernels.is_empty() && self.input.kernel.is_some() {
-            return Ok(());
-        }
-        let codec = progress
-            .codecs
-            .entry(module.isa.clone())
-            .or_insert_with(|| self.input.codec(&context.isas, Some(&module.isa)));
-        let Ok(codec) = codec else { return Ok(()) };
-        let (writer, mut landmarks) = (self.writer(codec), cubin::landmarks(bytes).map_err(damaged)?);
-        let is_first = !std::mem::replace(&mut progress.has_listed, true);
-        for kernel in &kernels {
+        let kernels = module.kernels.iter().filter(|kernel| self.input.chooses(&kernel.name));
+        let (mut landmarks, mut unknown_words) = (cubin::landmarks(bytes).map_err(damaged)?, 0);
+        for kernel in kernels.clone() {
             let Code::Bytes(code) = &kernel.code else { continue };
             self.check_whole(codec, code)?;
             if context.json {
-                progress.unknown_words += self.write_json(context, codec, Some(&kernel.name), code)?;
+                unknown_words += self.write_json(context, codec, Some(&kernel.name), code)?;
             }
         }
         if !context.json {
-            let hollow = cubin::hollow(bytes, |name| self.is_chosen(name)).map_err(damaged)?;
-            write!(context.out, "{}", if is_first { "" } else { "\n" })?;
+            let hollow = cubin::hollow(bytes, |name| self.input.chooses(name)).map_err(damaged)?;
+            let writer = self.writer(codec);
             writer.start_for(context.out, &module.isa)?;
-            let kernels = kernels
-                .into_iter()
-                .map(|kernel| (kernel, landmarks.remove(&kernel.name).unwrap_or_default()));
-            progress.unknown_words += writer.kernels(context.out, kernels.collect())?;
-            writer.finish(context.out, &module, &hollow)?;
+            let kernels = kernels.map(|kernel| (kernel, landmarks.remove(&kernel.name).unwrap_or_default()));
+            unknown_words = writer.kernels(context.out, kernels.collect())?;
+            writer.finish(context.out, module, &hollow)?;
         }
-        Ok(())
-    }
-
-    /// By its symbol, or by its C++ name with or without the parameters.
-    fn is_chosen(&self, name: &str) -> bool {
-        self.input.kernel.as_deref().is_none_or(|wanted| sassure_program::names::is_called(name, wanted))
+        Ok(unknown_words)
     }
 
     /// Gives the number of words that the spec does not define.

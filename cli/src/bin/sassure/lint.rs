@@ -1,5 +1,6 @@
 //! `lint`
 
+use sassure_analysis::hazards::Hazards;
 use sassure_program::Module;
 use serde_json::json;
 
@@ -20,8 +21,8 @@ pub struct Report {
     isa: String,
     instructions: usize,
     findings: Vec<Finding>,
-    /// The first instruction of whose timing the spec says nothing, and how many there are.
-    unchecked: Option<(String, usize)>,
+    /// Why there may be more.
+    gaps: Vec<String>,
 }
 
 struct Finding {
@@ -37,7 +38,8 @@ struct Finding {
 impl Report {
     pub fn new(subject: &Subject) -> Report {
         let routine = subject.routine;
-        let findings = routine.hazards().into_iter().map(|found| {
+        let Hazards { findings, is_complete } = routine.hazards();
+        let findings = findings.into_iter().map(|found| {
             let ((file, line), text) = (subject.place(found.at), routine.code.text(found.at));
             let (offset, cause) = (routine.offset(found.at), routine.offset(found.cause));
             Finding {
@@ -50,23 +52,28 @@ impl Report {
                 message: routine.describe(&found),
             }
         });
-        let first_unchecked = routine
-            .unchecked()
-            .next()
-            .map(|index| format!("`{}` at {:#x}", routine.code.text(index), routine.offset(index)));
+        let untimed = routine.unchecked().next().map(|first| {
+            format!(
+                "the spec gives no timing for {} of the instructions, such as `{}` at {:#x}, so hazards around them are not looked for",
+                routine.unchecked().count(),
+                routine.code.text(first),
+                routine.offset(first)
+            )
+        });
+        let tangled = (!is_complete).then(|| "its flow is too tangled to follow every path".to_owned());
         Report {
             kernel: subject.kernel.name.clone(),
             isa: subject.target().to_owned(),
             instructions: routine.ops.len(),
             findings: findings.collect(),
-            unchecked: first_unchecked.map(|first| (first, routine.unchecked().count())),
+            gaps: untimed.into_iter().chain(tangled).collect(),
         }
     }
 
     pub fn status(&self) -> Status {
-        match (&self.findings[..], &self.unchecked) {
-            ([], None) => Status::Holds,
-            ([], Some(_)) => Status::Undecided,
+        match (&self.findings[..], &self.gaps[..]) {
+            ([], []) => Status::Holds,
+            ([], _) => Status::Undecided,
             _ => Status::Finding,
         }
     }
@@ -86,17 +93,12 @@ impl Report {
         })
     }
 
-    fn warning(&self) -> Option<String> {
-        let (first, count) = self.unchecked.as_ref()?;
-        Some(format!(
-            "warning: {} {}: the spec gives no timing for {count} of the instructions, such as {first}, so hazards around them are not looked for",
-            self.isa,
-            self.name()
-        ))
+    fn warnings(&self) -> impl Iterator<Item = String> {
+        self.gaps.iter().map(|gap| format!("warning: {} {}: {gap}", self.isa, self.name()))
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.described().chain(self.warning())
+        self.described().chain(self.warnings())
     }
 }
 
@@ -123,7 +125,7 @@ impl Lint {
                         writeln!(context.out, "{described}")?
                     }
                 }
-                report.warning().into_iter().for_each(note);
+                report.warnings().for_each(note);
                 status = status.max(report.status());
                 (kernels, instructions, findings) =
                     (kernels + 1, instructions + report.instructions, findings + report.findings.len());

@@ -25,6 +25,7 @@ mod run;
 mod shell;
 mod vectors;
 mod view;
+mod walk;
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;

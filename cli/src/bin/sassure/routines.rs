@@ -1,18 +1,19 @@
 //! The kernels of any kind of file, ready for analysis.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 use sassure_analysis::{Machine, Routine};
 use sassure_codec::Codec;
-use sassure_lang::{Diagnostics, decode_text, did_you_mean};
+use sassure_lang::{Diagnostics, decode_text};
 use sassure_program::listing::Assembly;
-use sassure_program::{Decoded, Kernel, Module, container, cubin, names, ptx};
+use sassure_program::{Decoded, Kernel, Module, container, ptx};
 
 use crate::files;
 use crate::input::Input;
 use crate::isas::Isas;
 use crate::outcome::{Failure, note};
+use crate::walk::{check_choice, each_cubin};
 
 /// One cubin or listing.
 pub struct Unit<'a> {
@@ -52,13 +53,10 @@ impl<'a> Unit<'a> {
         Unit { codec, target: &assembly.target, module: &assembly.module, input, lines: lines.collect() }
     }
 
-    fn is_chosen(&self, kernel: &Kernel) -> bool {
-        self.input.kernel.as_deref().is_none_or(|wanted| names::is_called(&kernel.name, wanted))
-    }
-
     /// What `examine` makes of each chosen kernel, on all cores.
     pub fn map<T: Send>(&self, examine: impl Fn(Subject) -> T + Sync) -> Result<Vec<T>, Failure> {
-        let kernels = self.module.kernels.par_iter().enumerate().filter(|(_, kernel)| self.is_chosen(kernel));
+        let kernels =
+            self.module.kernels.par_iter().enumerate().filter(|(_, kernel)| self.input.chooses(&kernel.name));
         let results = kernels.map_init(
             || Machine::new(self.codec, self.target),
             |machine, (nth, kernel)| {
@@ -81,64 +79,28 @@ pub fn each_unit(
     isas: &Isas,
     mut visit: impl FnMut(&Unit) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let (bytes, mut passed_over, mut has_matched) = (input.bytes()?, Vec::new(), false);
+    let bytes = input.bytes()?;
     let mut visit = |unit: Unit| {
-        has_matched |= unit.module.kernels.iter().any(|kernel| unit.is_chosen(kernel));
-        passed_over.extend(
-            unit.module
-                .kernels
-                .iter()
-                .filter(|kernel| !unit.is_chosen(kernel))
-                .map(|kernel| kernel.name.clone()),
-        );
+        check_choice(input, unit.module.kernels.iter().map(|kernel| &*kernel.name))?;
         visit(&unit)
     };
     if let Some((codec, code)) = input.bare_code(isas, &bytes)? {
         let target = input.isa.as_deref().unwrap_or(&codec.isa().name).to_lowercase();
-        visit(Unit {
-            codec: &codec,
-            target: &target,
-            module: &Module::of_code(&codec.isa().name, code),
-            input,
-            lines: HashMap::new(),
-        })?;
-    } else if container::is_container(&bytes) {
-        let mut codecs = BTreeMap::new();
-        for image in input.images(isas, &bytes)? {
-            let module = image
-                .cubin()
-                .and_then(|cubin| cubin::read(&cubin))
-                .map_err(|message| input.error(message))?;
-            if let Ok(codec) =
-                codecs.entry(module.isa.clone()).or_insert_with(|| input.codec(isas, Some(&module.isa)))
-            {
-                visit(Unit { codec, target: &module.isa, module: &module, input, lines: HashMap::new() })?;
-            }
-        }
-        // What has no spec is an error, but not one that keeps the rest from being looked at.
-        let lacking =
-            Diagnostics(codecs.into_values().filter_map(Result::err).flat_map(|errors| errors.0).collect());
-        if !lacking.is_empty() {
-            return Err(lacking.into());
-        }
-    } else {
-        let text = decode_text(&files::name(&input.file), &bytes).map_err(Diagnostics::from)?;
-        if ptx::is_ptx(&text) {
-            return Err(input
-                .error("it is PTX, which has no schedule or registers until it is compiled")
-                .into());
-        }
-        let (codec, mut assembly) = input.assemble(isas, &text, None)?;
-        assembly.errors()?;
-        assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        assembly.find_jump_tables();
-        visit(Unit::of_listing(&codec, &assembly, input))?;
+        let module = &Module::of_code(&codec.isa().name, code);
+        return visit(Unit { codec: &codec, target: &target, module, input, lines: HashMap::new() });
     }
-    match input.kernel.as_ref().filter(|_| !has_matched) {
-        Some(name) => Err(input
-            .error(format!("it has no kernel `{name}`"))
-            .help(did_you_mean(name, passed_over.iter().map(String::as_str)))
-            .into()),
-        None => Ok(()),
+    if container::is_container(&bytes) {
+        return each_cubin(input, isas, &bytes, |codec, _, module| {
+            visit(Unit { codec, target: &module.isa, module, input, lines: HashMap::new() })
+        });
     }
+    let text = decode_text(&files::name(&input.file), &bytes).map_err(Diagnostics::from)?;
+    if ptx::is_ptx(&text) {
+        return Err(input.error("it is PTX, which has no schedule or registers until it is compiled").into());
+    }
+    let (codec, mut assembly) = input.assemble(isas, &text, None)?;
+    assembly.errors()?;
+    assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    assembly.find_jump_tables();
+    visit(Unit::of_listing(&codec, &assembly, input))
 }
