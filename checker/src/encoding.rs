@@ -8,6 +8,19 @@ use crate::solver::Solver;
 use crate::symbolic::{Symbolic, describe, fresh, has_pattern};
 use crate::verdict::{Counterexample, Proof, Unproved};
 
+/// For each of an ISA's forms.
+pub struct FixedBits {
+    stated: Vec<Pattern>,
+    kept: Vec<Pattern>,
+}
+
+impl FixedBits {
+    pub fn new(isa: &Isa) -> FixedBits {
+        let stated = isa.forms.iter().map(|form| Pattern::union(&form.fixed)).collect();
+        FixedBits { stated, kept: isa.forms.iter().map(kept_fixed_bits).collect() }
+    }
+}
+
 pub fn inhabited(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     let terms = &mut Builder::verbatim();
     let any = Symbolic::any(terms, codec.isa(), id);
@@ -51,10 +64,9 @@ pub fn accounted(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     })
 }
 
-pub fn injective(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
+pub fn injective(codec: &Codec, fixed: &FixedBits, id: FormId, solver: &mut Solver) -> Proof {
     let isa = codec.isa();
-    for other in
-        neighbours(isa, id, kept_fixed_bits).chain([id]).filter(|&other| isa[other].length == isa[id].length)
+    for other in neighbours(&fixed.kept, id).chain([id]).filter(|&other| isa[other].length == isa[id].length)
     {
         let terms = &mut Builder::verbatim();
         let (x, y) = (Symbolic::any(terms, isa, id), Symbolic::any(terms, isa, other));
@@ -110,12 +122,12 @@ pub fn round_trip(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     })
 }
 
-pub fn unambiguous(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
+pub fn unambiguous(codec: &Codec, fixed: &FixedBits, id: FormId, solver: &mut Solver) -> Proof {
     let (isa, terms) = (codec.isa(), &mut Builder::verbatim());
     // Code from some offset on. A shorter form reads only the start, so this covers prefixes too.
     let code = fresh(terms, MAX_WIDTH);
     let own = Symbolic::decoded(terms, isa, id, code).matches(terms);
-    let others: Vec<FormId> = neighbours(isa, id, |form| Pattern::union(&form.fixed)).collect();
+    let others: Vec<FormId> = neighbours(&fixed.stated, id).collect();
     let mut wrong: Vec<Term> =
         others.iter().map(|&other| Symbolic::decoded(terms, isa, other, code).matches(terms)).collect();
     let last = isa.lengths.last().map_or(0, |length| length.bits);
@@ -147,13 +159,11 @@ pub fn unambiguous(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     })
 }
 
-/// The other forms that no fixed bit tells apart from this one.
-fn neighbours(isa: &Isa, id: FormId, fixed: fn(&Form) -> Pattern) -> impl Iterator<Item = FormId> {
-    let own = fixed(&isa[id]);
-    isa.form_ids().filter(move |&other| {
-        let theirs = fixed(&isa[other]);
-        other != id && (own.value ^ theirs.value) & own.mask & theirs.mask == 0
-    })
+/// The other forms that no fixed bit tells apart from this one, by each form's pattern.
+fn neighbours(patterns: &[Pattern], id: FormId) -> impl Iterator<Item = FormId> {
+    let own = patterns[id.0];
+    let is_near = move |theirs: &Pattern| (own.value ^ theirs.value) & own.mask & theirs.mask == 0;
+    (0..patterns.len()).map(FormId).filter(move |&other| other != id && is_near(&patterns[other.0]))
 }
 
 /// The fixed bits that no overlapping field can overwrite.

@@ -76,26 +76,32 @@ pub struct Obligation<'a> {
 }
 
 enum Goal<'a> {
-    Form(FormId),
-    Text(FormId, Arc<text::Texts>),
+    Form(FormId, Arc<Rivals>),
     Theorem(theorem::Statement<'a>),
+}
+
+/// What tells an ISA's forms apart.
+struct Rivals {
+    bits: encoding::FixedBits,
+    texts: text::Texts,
 }
 
 /// Every property that applies to each of the ISA's forms.
 pub fn form_obligations(codec: &Codec) -> Vec<Obligation<'_>> {
     let (isa, mut obligations) = (codec.isa(), Vec::new());
-    let texts = Arc::new(text::Texts::new(isa));
+    let rivals = Arc::new(Rivals { bits: encoding::FixedBits::new(isa), texts: text::Texts::new(isa) });
     for id in isa.form_ids() {
         for property in Property::ALL {
-            let goal = match property {
-                Property::Inhabited => Goal::Form(id),
-                Property::DistinctText => Goal::Text(id, texts.clone()),
-                Property::WellBehaved if !isa[id].cases.is_empty() => Goal::Form(id),
-                Property::WellBehaved | Property::Theorem => continue,
-                _ if isa.is_encoded() => Goal::Form(id),
-                _ => continue,
+            let applies = match property {
+                Property::Inhabited | Property::DistinctText => true,
+                Property::WellBehaved => !isa[id].cases.is_empty(),
+                Property::Theorem => false,
+                _ => isa.is_encoded(),
             };
-            obligations.push(Obligation { codec, property, subject: &isa[id].name, goal });
+            if applies {
+                let goal = Goal::Form(id, rivals.clone());
+                obligations.push(Obligation { codec, property, subject: &isa[id].name, goal });
+            }
         }
     }
     obligations
@@ -175,18 +181,19 @@ pub fn discharge<'a, E: From<Diagnostic>>(
 impl Obligation<'_> {
     fn decide(&self, solver: &mut Solver) -> Verdict {
         let codec = self.codec;
-        let proof = match (&self.goal, self.property) {
-            (Goal::Theorem(statement), _) => return statement.prove(solver),
-            (Goal::Text(form, texts), _) => texts.distinct(codec, *form, solver),
-            (&Goal::Form(form), Property::Inhabited) => encoding::inhabited(codec, form, solver),
-            (&Goal::Form(form), Property::Accounted) => encoding::accounted(codec, form, solver),
-            (&Goal::Form(form), Property::Injective) => encoding::injective(codec, form, solver),
-            (&Goal::Form(form), Property::RoundTrip) => encoding::round_trip(codec, form, solver),
-            (&Goal::Form(form), Property::Unambiguous) => encoding::unambiguous(codec, form, solver),
-            (&Goal::Form(form), Property::WellBehaved) => behaved::well_behaved(codec, form, solver),
-            (Goal::Form(_), Property::DistinctText | Property::Theorem) => {
-                unreachable!("these have other goals")
-            }
+        let (form, rivals) = match &self.goal {
+            Goal::Theorem(statement) => return statement.prove(solver),
+            Goal::Form(form, rivals) => (*form, rivals),
+        };
+        let proof = match self.property {
+            Property::Inhabited => encoding::inhabited(codec, form, solver),
+            Property::Accounted => encoding::accounted(codec, form, solver),
+            Property::Injective => encoding::injective(codec, &rivals.bits, form, solver),
+            Property::RoundTrip => encoding::round_trip(codec, form, solver),
+            Property::Unambiguous => encoding::unambiguous(codec, &rivals.bits, form, solver),
+            Property::DistinctText => rivals.texts.distinct(codec, form, solver),
+            Property::WellBehaved => behaved::well_behaved(codec, form, solver),
+            Property::Theorem => unreachable!("a theorem is not about a form"),
         };
         proof.err().map_or(Verdict::Proved { assumptions: Vec::new() }, Verdict::from)
     }
