@@ -200,10 +200,10 @@ def analyses() -> Iterator[Case]:
     block = "".join(f"IADD3 R{n % 200}, R{n * 7 % 200}, 0x1, RZ\n" for n in range(20_000))
     yield listing("schedule: a long block", f".reorder\n{block}.endreorder", HOLDS, "", "asm --schedule")
     pair: Files = {"a": "POPC R0, R0\n" * 40_000, "b": "POPC R0, R0\n" * 40_001}
-    yield Case("equiv: a long chain", "equiv a b --isa sm_75", UNDECIDED, "16 MiB", pair)
+    yield Case("equiv: a long chain", "equiv a b --isa sm_75 --timeout 5", UNDECIDED, "not proved", pair)
     loop = "MOV R1, RZ\nL: IADD3 R1, R1, 0x1, RZ\nISETP.NE.AND P0, PT, R1, 0xffffff, PT\n@P0 BRA L"
     pair = {"a": loop, "b": "MOV R1, 0xffffff"}
-    yield Case("equiv: a long loop", "equiv a b --isa sm_75 --live-out R1", UNDECIDED, "", pair)
+    yield Case("equiv: a long loop", "equiv a b --isa sm_75 --live-out R1", UNDECIDED, "too long", pair)
 
 
 def attempt(case: Case, folder: Path, seconds: int, memory: int) -> tuple[str | None, float, int]:

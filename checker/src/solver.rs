@@ -202,11 +202,12 @@ impl Solver {
             };
             names.iter().map(value).collect()
         };
-        let time = self.time_left();
         self.answers.integers.or_ask((declarations.concat() + &assertion).as_bytes(), || {
-            // In a context that has seen other queries, the same one can take thirty times as long.
-            let answer = z3::with_z3_config(&z3::Config::new(), || {
-                Instance::new("QF_LIA").solve(&declarations, &assertion, time, read)
+            let ask = |time| Instance::new("QF_LIA").solve(&declarations, &assertion, time, read);
+            // In a context that has seen other queries one can take thirty times as long, but a new one is dear.
+            let answer = ask(self.time_left().min(QUICK / 4)).or_else(|_| {
+                let time = self.time_left();
+                z3::with_z3_config(&z3::Config::new(), || ask(time))
             });
             self.answers.note("QF_LIA", &declarations, &assertion, &answer);
             answer

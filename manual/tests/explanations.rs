@@ -131,8 +131,7 @@ fn forms_are_explained_and_found_by_their_modifiers_text_and_word() {
     let is_last = |name: &str| ["sm_10", "sm_61", "sm_120", "ptx"].contains(&name);
     for codec in builtin_codecs().iter().filter(|codec| is_last(&codec.isa().name)) {
         let codecs = std::slice::from_ref(codec);
-        // Looking one up by its modifiers is a slow search.
-        for instruction in samples(codec, |_| true).step_by(3) {
+        for instruction in samples(codec, |_| true) {
             let (text, word) =
                 (codec.text(&instruction, 0), codec.isa().is_encoded().then(|| codec.encode(&instruction)));
             let head = |text: &str| text.split(' ').find(|word| !word.starts_with('@')).unwrap().to_owned();

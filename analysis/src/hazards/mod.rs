@@ -14,8 +14,9 @@ pub(crate) use scoreboards::Scoreboards;
 
 use crate::{Op, Register, Routine};
 
-/// A search handles at most this many uses of registers in flight, and so many more for each instruction.
-const MOST_WORK: (usize, usize) = (20_000_000, 2000);
+/// Uses of registers in flight: at one place, and in all of a search for each instruction. Only tangled flow has more.
+const MOST_PENDING: usize = 2048;
+const MOST_WORK: usize = 20_000;
 
 pub struct Hazards {
     /// In the order of the code, with one of each kind for a pair of instructions.
@@ -110,10 +111,11 @@ impl State {
 
 impl Routine<'_> {
     pub fn hazards(&self) -> Hazards {
-        let (mut findings, mut work_left) =
-            (BTreeMap::new(), Some(MOST_WORK.0 + MOST_WORK.1 * self.ops.len()));
+        let (mut findings, mut work_left) = (BTreeMap::new(), Some(MOST_WORK * self.ops.len()));
         self.graph.forward(State::join, |state, node| {
-            work_left = work_left.and_then(|left| left.checked_sub(state.scoreboards.pending.len()));
+            let pending = state.scoreboards.pending.len();
+            work_left =
+                work_left.and_then(|left| left.checked_sub(pending)).filter(|_| pending <= MOST_PENDING);
             if work_left.is_none() {
                 return *state = State::default();
             }
