@@ -281,3 +281,36 @@ impl Instance {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sassure_lang::ir::{BinaryOp, Builder};
+
+    use super::*;
+    use crate::symbolic::fresh;
+
+    #[test]
+    fn an_answer_is_reused_only_for_the_same_question() {
+        let mut solver = Solver::new(Answers::default());
+        solver.deadline += Duration::from_secs(600);
+        // Whether `x - y` can be the constant, among unrelated terms that shift the numbering.
+        let mut can_be = |unrelated: usize, width: u32, is_one_variable: bool, constant: u128| {
+            let terms = &mut Builder::verbatim();
+            (0..unrelated).for_each(|_| _ = fresh(terms, width));
+            let x = fresh(terms, width);
+            let y = if is_one_variable { x } else { fresh(terms, width) };
+            let difference = terms.binary(BinaryOp::Subtract, x, y);
+            let wide = terms.resize(difference, 16);
+            let goal = terms.equals(wide, constant);
+            let model = solver.satisfy(terms, goal).ok().unwrap();
+            model.inspect(|model| assert_eq!(model.evaluate(terms)[goal.index()], 1)).is_some()
+        };
+        for unrelated in [0, 3] {
+            assert!(can_be(unrelated, 8, false, 200));
+            assert!(!can_be(unrelated, 8, true, 200));
+            assert!(!can_be(unrelated, 7, false, 200));
+            assert!(!can_be(unrelated, 8, false, 300));
+        }
+        assert_eq!(solver.shared.queries, 4);
+    }
+}
