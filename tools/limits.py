@@ -162,13 +162,17 @@ def modules() -> Iterator[Case]:
 
 def launches() -> Iterator[Case]:
     yield Case("run: 1,024 threads", f"run {MULTIPLY} --block 1024", HOLDS)
-    yield Case("run: 2^96 threads", f"run {MULTIPLY} --block {','.join(['4294967295'] * 3)}", REFUSED, "1,?024")
+    yield Case(
+        "run: 2^96 threads", f"run {MULTIPLY} --block {','.join(['4294967295'] * 3)}", REFUSED, "1,?024"
+    )
     yield Case("run: too large a grid", f"run {MULTIPLY} --grid 1,65536", REFUSED, "65,?535")
     yield Case("run: most memory", f"run {MULTIPLY} --block 1024 --shared {MIB} --stack {MIB // 2}", HOLDS)
     yield Case("run: too much shared", f"run {MULTIPLY} --shared {MIB + 1}", REFUSED, "shared")
     yield Case("run: too much stack", f"run {MULTIPLY} --stack {MIB}", REFUSED, "local|stack")
     yield Case("run: too large a buffer", f"run {MULTIPLY.replace('4096', str(5 * GIB))}", REFUSED)
-    yield Case("run: a buffer past the cap", f"run {MULTIPLY.replace('4096', str(4 * GIB))}", REFUSED, "memory")
+    yield Case(
+        "run: a buffer past the cap", f"run {MULTIPLY.replace('4096', str(4 * GIB))}", REFUSED, "memory"
+    )
     yield Case("run: too large a file", f"run {MULTIPLY} --memory global:0=t", REFUSED, "MiB", {"t": 5 * GIB})
     yield Case("run: far hex", f"run {MULTIPLY} --memory global:0=hex:@0xffffffffff,ff", REFUSED)
     yield listing("run: no end", "again: BRA again", FINDING, "limit of instructions", "run")
