@@ -7,7 +7,9 @@ use sassure_lang::Role;
 
 use crate::number::{scan_integer, write_integer};
 use crate::print::Layout;
-use crate::{Codec, Instruction, ParseError};
+use crate::{Codec, Instruction, ParseError, first_broken};
+
+const SPACES: &str = "                                                                ";
 
 #[derive(Default)]
 pub struct Annotation<'t> {
@@ -20,34 +22,35 @@ pub struct Annotation<'t> {
 impl Codec {
     /// The instruction as one line of a listing.
     pub fn line(&self, instruction: &Instruction, offset: u64) -> String {
-        let mut line = String::new();
-        self.write_line(&mut line, instruction, offset, None, 0);
+        let (mut line, values) =
+            (String::new(), self.form(instruction).terms.evaluate_with(&instruction.fields));
+        self.write_line(&mut line, instruction, &values, offset, None, 0);
         line
     }
 
     /// Appends the text, its `;`, and from `column` on the annotation that makes it stand for this exact word.
-    /// `label` is a field, and the name to print in its place.
+    /// `values` are those of the form's terms. `label` is a field, and the name to print in its place.
     pub fn write_line(
         &self,
         line: &mut String,
         instruction: &Instruction,
+        values: &[u128],
         offset: u64,
         label: Option<(usize, &str)>,
         column: usize,
     ) {
         let (form, start) = (self.form(instruction), line.len());
-        let values = form.terms.evaluate_with(&instruction.fields);
-        let is_illegal = form.legality.iter().any(|rule| values[rule.holds.index()] == 0);
+        let is_illegal = first_broken(&form.legality, values).is_some();
         let printed = self.print_after(
             std::mem::take(line),
             instruction,
-            &values,
+            values,
             Layout { offset, label, with_parts: false },
         );
         *line = printed.text;
         line.push_str(" ;");
         let bare = line.len();
-        line.extend(std::iter::repeat_n(' ', (start + column).saturating_sub(bare)));
+        line.push_str(&SPACES[..(start + column).saturating_sub(bare).min(SPACES.len())]);
         line.push_str(" {");
         let (empty, pins) = (line.len(), &form.spellings[printed.spelling].pins);
         let is_noted = |&index: &usize| {

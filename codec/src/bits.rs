@@ -4,7 +4,7 @@
 //! z3 proves is what runs.
 
 use sassure_lang::ir::{Builder, Term, mask, sign_extend};
-use sassure_lang::{Field, FieldKind, Form, Isa, Pattern};
+use sassure_lang::{Field, FieldKind, Form, Isa, Pattern, Piece};
 
 pub trait Algebra {
     type Bits: Copy;
@@ -45,6 +45,11 @@ pub fn encode<A: Algebra>(
 }
 
 pub fn decode_field<A: Algebra>(algebra: &mut A, field: &Field, word: A::Bits) -> A::Bits {
+    let is_signed = matches!(field.kind, FieldKind::Signed | FieldKind::Relative);
+    if let ([Piece { low, width, inverted: false }], 0) = (&field.pieces[..], field.shift) {
+        let value = algebra.slice(word, *low, *width);
+        return algebra.extend(value, *width, field.width, is_signed);
+    }
     let stored = field.shift + field.pieces.iter().map(|piece| piece.width).sum::<u32>();
     let (mut value, mut used) = (algebra.constant(0, stored), field.shift);
     for piece in &field.pieces {
@@ -53,7 +58,7 @@ pub fn decode_field<A: Algebra>(algebra: &mut A, field: &Field, word: A::Bits) -
         value = algebra.insert(value, used, piece.width, part);
         used += piece.width;
     }
-    algebra.extend(value, stored, field.width, matches!(field.kind, FieldKind::Signed | FieldKind::Relative))
+    algebra.extend(value, stored, field.width, is_signed)
 }
 
 /// One bit: whether `value` is one of the field's values. A scaled field has only multiples of its scale.

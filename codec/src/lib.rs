@@ -33,6 +33,8 @@ pub struct Instruction {
 pub struct Codec {
     isa: Arc<Isa>,
     dispatch: dispatch::Dispatch,
+    /// The fixed bits that all forms with a branch target share.
+    branches: Pattern,
     /// By form.
     shortcuts: Vec<Shortcuts>,
     /// Each spelling's mnemonic up to its first dot, in upper case, and the spellings that have it.
@@ -53,8 +55,15 @@ impl Codec {
             ignored: Pattern::union(&form.ignored),
             has_target: form.target_field().is_some(),
         });
+        let shortcuts = Vec::from_iter(shortcuts);
+        let branches =
+            shortcuts.iter().filter(|form| form.has_target).map(|form| form.fixed).reduce(|a, b| {
+                let mask = a.mask & b.mask & !(a.value ^ b.value);
+                Pattern { mask, value: a.value & mask }
+            });
         Codec {
-            shortcuts: shortcuts.collect(),
+            shortcuts,
+            branches: branches.unwrap_or_default(),
             dispatch: dispatch::Dispatch::new(&isa),
             stems: parse::stems(&isa),
             isa,
@@ -76,16 +85,32 @@ impl Codec {
 
     /// False if the word is sure to have no branch target. It is much quicker than decoding.
     pub fn may_branch(&self, word: u128) -> bool {
-        self.dispatch.candidates(word).iter().any(|form| self.shortcuts[form.0].has_target)
+        self.branches.matches(word)
+            && self.dispatch.candidates(word).iter().any(|form| self.shortcuts[form.0].has_target)
+    }
+
+    /// As [`Self::decode`], with the values of its form's terms, which printing needs again.
+    pub fn decode_with_values(&self, word: u128) -> Option<(Instruction, Vec<u128>)> {
+        self.dispatch.candidates(word).iter().find_map(|&id| {
+            let instruction = self.unpack_if_fitting(id, word)?;
+            let values = self.isa[id].terms.evaluate_with(&instruction.fields);
+            first_broken(&self.isa[id].constraints, &values).is_none().then_some((instruction, values))
+        })
     }
 
     pub fn decode_as(&self, id: FormId, word: u128) -> Option<Instruction> {
+        let form = &self.isa[id];
+        self.unpack_if_fitting(id, word).filter(|found| broken(form, &form.constraints, found).is_none())
+    }
+
+    /// All of decoding but the form's constraints.
+    fn unpack_if_fitting(&self, id: FormId, word: u128) -> Option<Instruction> {
         let form = &self.isa[id];
         if !self.shortcuts[id.0].fixed.matches(word) || word.unbounded_shr(self.isa.word_width(form)) != 0 {
             return None;
         }
         let instruction = self.unpack(id, word);
-        self.is_defined(&instruction).then_some(instruction)
+        self.is_admitted(&instruction).then_some(instruction)
     }
 
     /// Reads a form's fields from any word.
@@ -106,10 +131,13 @@ impl Codec {
     /// Whether each field holds one of its type's values, and the form's constraints hold.
     pub fn is_defined(&self, instruction: &Instruction) -> bool {
         let form = self.form(instruction);
+        self.is_admitted(instruction) && broken(form, &form.constraints, instruction).is_none()
+    }
+
+    fn is_admitted(&self, instruction: &Instruction) -> bool {
         let admitted =
             |(field, &value)| bits::admits(&mut bits::Numbers, &self.isa, field, u128::from(value)) == 1;
-        form.fields.iter().zip(&instruction.fields).all(admitted)
-            && broken(form, &form.constraints, instruction).is_none()
+        self.form(instruction).fields.iter().zip(&instruction.fields).all(admitted)
     }
 
     /// The rule that makes a defined instruction illegal, if one does.
@@ -186,6 +214,9 @@ fn broken<'f>(form: &Form, rules: &'f [Rule], instruction: &Instruction) -> Opti
     if rules.is_empty() {
         return None;
     }
-    let values = form.terms.evaluate_with(&instruction.fields);
+    first_broken(rules, &form.terms.evaluate_with(&instruction.fields))
+}
+
+fn first_broken<'f>(rules: &'f [Rule], values: &[u128]) -> Option<&'f Rule> {
     rules.iter().find(|rule| values[rule.holds.index()] == 0)
 }

@@ -1,7 +1,8 @@
 //! The ISAs that a command can use: the user's, and then the built-in ones.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Diagnostics, Isa, Request};
@@ -34,8 +35,8 @@ impl Isas {
 
     pub fn named(&self, name: &str) -> Result<Codec, Diagnostics> {
         let own = self.compile_with(Request { only: Some(name.to_owned()), ..Request::default() })?.pop();
-        match own.or_else(|| sassure_spec::builtin(name)) {
-            Some(isa) => Ok(codec(isa)),
+        match own.map(Arc::new).or_else(|| builtin(name)) {
+            Some(isa) => Ok(Codec::new(isa)),
             None => Err(Diagnostic::new(format!("there is no spec for `{name}`"))
                 .help(listed(&self.own()?))
                 .into()),
@@ -66,6 +67,13 @@ impl Isas {
             }
         }
     }
+}
+
+/// Each is unpacked once and never freed, since either takes longer than many commands do.
+fn builtin(name: &str) -> Option<Arc<Isa>> {
+    static UNPACKED: Mutex<BTreeMap<String, Option<Arc<Isa>>>> = Mutex::new(BTreeMap::new());
+    let mut unpacked = UNPACKED.lock().unwrap_or_else(PoisonError::into_inner);
+    unpacked.entry(name.to_owned()).or_insert_with(|| sassure_spec::builtin(name).map(Arc::new)).clone()
 }
 
 pub fn codec(isa: Isa) -> Codec {

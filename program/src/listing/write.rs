@@ -24,7 +24,10 @@ const COMMENT_COLUMN: usize = 96;
 const BATCH: usize = 1 << 16;
 const SLOTS_PER_TASK: usize = 4096;
 /// Code of small kernels that is printed together.
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 1 << 19;
+/// A kernel with more code is written as it is printed.
+const LARGE_BYTES: usize = 1 << 20;
+const TEXT_PER_BYTE: usize = 8;
 
 /// Lines that are kept for words that come again, over all threads.
 const MOST_REMEMBERED: usize = 1 << 17;
@@ -94,26 +97,31 @@ impl<'a> Writer<'a> {
     pub fn kernels(&self, out: &mut dyn Write, kernels: Vec<(&Kernel, Landmarks)>) -> io::Result<u64> {
         let size = |kernel: &Kernel| if let Code::Bytes(code) = &kernel.code { code.len() } else { 0 };
         let (mut pending, mut unknown) = (kernels.into_iter().peekable(), 0);
-        while let Some((kernel, landmarks)) = pending.next() {
-            if size(kernel) > BATCH_BYTES {
-                unknown += self.kernel(out, kernel, landmarks)?;
-                continue;
-            }
-            let (mut room, mut batch) = (BATCH_BYTES, vec![(kernel, landmarks)]);
-            batch.extend(std::iter::from_fn(|| {
-                pending
-                    .next_if(|(next, _)| room.checked_sub(size(next)).inspect(|left| room = *left).is_some())
+        let mut printed: Vec<(Vec<u8>, u64)> = Vec::new();
+        loop {
+            let (mut room, mut next) = (BATCH_BYTES, Ok(Vec::new()));
+            let batch = Vec::from_iter(std::iter::from_fn(|| {
+                let (kernel, landmarks) =
+                    pending.next_if(|(next, _)| room != 0 && size(next) <= LARGE_BYTES)?;
+                room = room.saturating_sub(size(kernel));
+                Some((kernel, landmarks))
             }));
             let print = |(kernel, landmarks)| {
-                let mut text = Vec::new();
+                let mut text = Vec::with_capacity(size(kernel) * TEXT_PER_BYTE);
                 self.kernel(&mut text, kernel, landmarks).map(|unknown| (text, unknown))
             };
-            for (text, count) in batch.into_par_iter().map(print).collect::<io::Result<Vec<_>>>()? {
-                out.write_all(&text)?;
-                unknown += count;
+            // One batch is written while the next is printed.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| next = batch.into_par_iter().map(print).collect());
+                unknown += printed.iter().map(|(_, count)| count).sum::<u64>();
+                printed.drain(..).try_for_each(|(text, _)| out.write_all(&text))
+            })?;
+            printed = next?;
+            if printed.is_empty() {
+                let Some((large, landmarks)) = pending.next() else { return Ok(unknown) };
+                unknown += self.kernel(out, large, landmarks)?;
             }
         }
-        Ok(unknown)
     }
 
     fn kernel(&self, out: &mut dyn Write, kernel: &Kernel, landmarks: Landmarks) -> io::Result<u64> {
@@ -178,7 +186,7 @@ impl<'a> Writer<'a> {
                 let _ = writeln!(text, "{}:", place_label(place));
             }
             let start = text.len();
-            let _ = write!(text, "  /*{:04x}*/  ", slot.offset);
+            write_offset(&mut text, slot.offset);
             if std::iter::from_fn(|| instructions.next_if(|&offset| offset <= slot.offset)).last()
                 == Some(slot.offset)
             {
@@ -187,7 +195,7 @@ impl<'a> Writer<'a> {
             let (operand, begins) = (operands.get(&slot.offset), text.len());
             if let Some(earlier) = written.get(slot.word).filter(|_| operand.is_none()) {
                 text.push_str(earlier);
-            } else if let Some(instruction) = self.codec.decode(slot.word) {
+            } else if let Some((instruction, values)) = self.codec.decode_with_values(slot.word) {
                 let label = operand.map(|&(field, target)| {
                     (
                         field,
@@ -199,7 +207,7 @@ impl<'a> Writer<'a> {
                     )
                 });
                 let label = label.as_ref().map(|(field, name)| (*field, &**name));
-                self.codec.write_line(&mut text, &instruction, slot.offset, label, TEXT_COLUMNS);
+                self.codec.write_line(&mut text, &instruction, &values, slot.offset, label, TEXT_COLUMNS);
                 if let Some(gloss) = self.style.gloss {
                     let gap = COMMENT_COLUMN.saturating_sub(text.len() - start);
                     let _ = write!(text, "{:gap$} // {}", "", gloss(self.codec, &instruction, slot.offset));
@@ -289,6 +297,14 @@ impl<'a> Writer<'a> {
         landmarks.instructions.extend(landmarks.places.iter().filter(|&&place| self.follows_control(place)));
         Labelled { landmarks, operands }
     }
+}
+
+/// Every line has one, and `write!` is slow.
+fn write_offset(text: &mut String, offset: u64) {
+    let digit = |place: u32| char::from(b"0123456789abcdef"[(offset >> (4 * place) & 15) as usize]);
+    text.push_str("  /*");
+    text.extend((0..=(offset | 0x1000).ilog2() / 4).rev().map(digit));
+    text.push_str("*/  ");
 }
 
 /// A name from a file must not be able to start a line of its own.
