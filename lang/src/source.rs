@@ -34,6 +34,9 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
     if text.contains('\0') {
         return Err(Diagnostic::new(format!("{name} is not a text file")));
     }
+    if text.is_ascii() && !text.contains('\r') {
+        return Ok(text);
+    }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
 }
 

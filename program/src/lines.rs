@@ -17,7 +17,7 @@ impl<'t> Source<'t> {
     pub fn new(path: &'t str, original: &'t str) -> Result<Self, Diagnostic> {
         let mut source = Source::empty(path, original);
         let mut rest = original;
-        while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'/' | b'#' | b'(')) {
+        while let Some(at) = memchr::memchr3(b'/', b'#', b'(', rest.as_bytes()) {
             source.text.push_str(&rest[..at]);
             rest = &rest[at..];
             let starts_line = || {
@@ -28,16 +28,13 @@ impl<'t> Source<'t> {
                     .find(|byte| !matches!(byte, b' ' | b'\t'))
                     .is_none_or(|byte| byte == b'\n')
             };
-            let closing =
-                [("/*", "*/"), ("(*", "*)")].into_iter().find(|(opening, _)| rest.starts_with(opening));
             let comment = if rest.starts_with("//") || rest.starts_with('#') && starts_line() {
                 rest.find('\n').unwrap_or(rest.len())
-            } else if let Some((opening, closing)) = closing {
-                let unclosed = || {
+            } else if let Some(length) = bracketed_comment(rest) {
+                length.ok_or_else(|| {
                     Diagnostic::new("this comment never ends")
                         .at(source.place_at(original.len() - rest.len(), 2))
-                };
-                opening.len() + rest[opening.len()..].find(closing).ok_or_else(unclosed)? + closing.len()
+                })?
             } else {
                 source.text.push_str(&rest[..1]);
                 rest = &rest[1..];
@@ -58,7 +55,7 @@ impl<'t> Source<'t> {
 
     /// For a reader with comments of its own, which fills [`Self::text`] itself.
     pub fn empty(path: &'t str, original: &'t str) -> Self {
-        let breaks = original.match_indices('\n').map(|(at, _)| at + 1);
+        let breaks = memchr::memchr_iter(b'\n', original.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         Source { path, original, text: String::with_capacity(original.len()), line_starts, marks: Vec::new() }
     }
@@ -103,6 +100,27 @@ impl<'t> Source<'t> {
         let (path, line) = self.origin(line);
         Place { path: path.to_owned(), line, text: text.to_owned(), columns }
     }
+}
+
+/// As `str::lines`, but quicker, and any `\r` stays.
+pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
+        let line = (!text.is_empty()).then(|| &text[..end]);
+        text = text.get(end + 1..).unwrap_or_default();
+        line
+    })
+}
+
+/// If the text starts with `/*` or `(*`, the length of that comment, if it ends.
+pub fn bracketed_comment(text: &str) -> Option<Option<usize>> {
+    let (closing, inside) = match text.as_bytes() {
+        [b'/', b'*', inside @ ..] => (b"*/", inside),
+        [b'(', b'*', inside @ ..] => (b"*)", inside),
+        _ => return None,
+    };
+    // Every line of a listing has a short one, and `find` is slow to start.
+    Some(inside.windows(2).position(|pair| pair == closing).map(|at| at + 4))
 }
 
 pub fn is_name_char(c: char) -> bool {

@@ -18,7 +18,7 @@ static ARM: LazyLock<Regex> =
 /// Whether some line starts as an arm does.
 pub fn is_in(text: &str) -> bool {
     let may_be_arm = |line: &&str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("when"));
-    text.lines()
+    crate::lines::lines(text)
         .map(str::trim_start)
         .filter(may_be_arm)
         .any(|line| line.to_ascii_lowercase().contains(OUTPUT))

@@ -140,5 +140,7 @@ pub fn commented_words(line: &str) -> impl Iterator<Item = u64> {
     let word = |comment: &str| {
         u64::from_str_radix(comment.split_once(" */").filter(|(digits, _)| digits.len() == 16)?.0, 16).ok()
     };
-    line.split("/* 0x").skip(1).filter_map(word)
+    const OPENING: &str = "/* 0x";
+    // Most lines have none, which `contains` tells much sooner.
+    line.contains(OPENING).then(|| line.split(OPENING).skip(1).filter_map(word)).into_iter().flatten()
 }

@@ -17,6 +17,8 @@ pub use read::{Options, assemble, assemble_with};
 pub use scheduling::{Scheduler, Scheduling, Step};
 pub use write::{Style, Writer};
 
+use crate::lines::{bracketed_comment, lines};
+
 /// The format's version, which a listing states with `.listing`.
 const VERSION: u64 = 1;
 
@@ -25,18 +27,9 @@ pub type Labels = std::collections::HashMap<String, u64>;
 
 /// The lines that may be directives. It is a quick look, which takes no notice of comments.
 fn directives(text: &str) -> impl Iterator<Item = &str> {
-    text.lines()
-        .map(|line| line.trim_start())
-        .flat_map(|line| {
-            [
-                Some(line),
-                line.starts_with(['/', '('])
-                    .then(|| line.split_once("*/").or(line.split_once("*)")))
-                    .flatten()
-                    .map(|(_, rest)| rest.trim_start()),
-            ]
-        })
-        .flatten()
+    lines(text)
+        .map(str::trim_start)
+        .map(|line| line[bracketed_comment(line).flatten().unwrap_or(0)..].trim_start())
         .filter(|line| line.starts_with('.'))
 }
 

@@ -6,7 +6,7 @@ use sassure_lang::Diagnostic;
 
 use super::foreign::{self, Foreign};
 use super::read::split_directive;
-use crate::lines::Source;
+use crate::lines::{Source, lines};
 
 /// The stretch of a listing that one cubin gave.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Part {
 /// A new part starts at each `.listing`, and at each `code for` of `cuobjdump`. There is at least one.
 pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
     let (source, mut parts, mut part) = (Source::new(path, text)?, Vec::new(), Part::default());
-    for (index, line) in source.text.lines().map(str::trim).enumerate() {
+    for (index, line) in lines(&source.text).map(str::trim).enumerate() {
         let (name, operands) = split_directive(line);
         if (name.eq_ignore_ascii_case(".listing") || line.starts_with("code for ")) && part.isa.is_some() {
             parts.push(std::mem::replace(&mut part, Part { lines: index..index, ..Part::default() }));

@@ -8,7 +8,7 @@ use super::foreign::{self, Foreign};
 use super::scheduling::moved;
 use super::{Assembled, Assembly, Part, Scheduling, VERSION};
 use crate::container::MAX_CUBIN_BYTES;
-use crate::lines::{Source, number, split_label};
+use crate::lines::{Source, lines, number, split_label};
 use crate::{BANK_BYTES, BANKS, Banks, Extent, Kernel, Module, Variable};
 
 const DIRECTIVES: [&str; 19] = [
@@ -53,8 +53,8 @@ pub fn assemble_with(
     text: &str,
     options: Options,
 ) -> Result<Assembly, Diagnostic> {
-    let lines = options.part.map_or(0..usize::MAX, |part| part.lines.clone());
-    let text = &*super::names::replace(codec, path, text, lines.clone())?;
+    let wanted = options.part.map_or(0..usize::MAX, |part| part.lines.clone());
+    let text = &*super::names::replace(codec, path, text, wanted.clone())?;
     let (source, isa) = (&Source::new(path, text)?, codec.isa());
     let mut stated = options.target.into_iter().chain(options.part.and_then(|part| part.isa.as_deref()));
     let assembly = Assembly {
@@ -76,12 +76,10 @@ pub fn assemble_with(
         skipped: Vec::new(),
         block: None,
     };
-    source
-        .text
-        .lines()
-        .zip(text.lines())
-        .take(lines.end)
-        .skip(lines.start)
+    lines(&source.text)
+        .zip(lines(text))
+        .take(wanted.end)
+        .skip(wanted.start)
         .for_each(|(line, original)| reader.line(line.trim(), original));
     reader.end_kernel();
     let Reader { mut assembly, bodies, skipped, .. } = reader;
