@@ -3,6 +3,7 @@
 //! Only `unsat` proves. A model is a candidate until it has been replayed on the codec or the reference
 //! evaluator. `docs/proofs.md` lists what the proofs trust.
 
+mod answers;
 mod behaved;
 pub mod compare;
 mod decide;
@@ -145,7 +146,7 @@ pub fn discharge<'a, E: From<Diagnostic>>(
     mut report: impl FnMut(&Obligation<'a>, Verdict, Duration) -> Result<(), E>,
 ) -> Result<(), E> {
     solver::check_version().map_err(Diagnostic::new)?;
-    let (next, answers) = (&AtomicUsize::new(0), &solver::Answers::new(&options));
+    let (next, answers) = (&AtomicUsize::new(0), &answers::Answers::new(&options));
     let time_limit = options.time_limit;
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();

@@ -1,6 +1,5 @@
 //! The calls to z3.
 
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use num_bigint::BigInt;
@@ -9,9 +8,9 @@ use sassure_lang::ir::{Term, Terms};
 use z3::ast::{BV, Int};
 use z3::{Params, SatResult};
 
+use crate::answers::Answers;
 use crate::smt::{self, Floats};
 use crate::verdict::{Counterexample, Proof, Unproved};
-use crate::{Options, Transcript};
 
 const OLDEST_Z3: (u32, u32, u32) = (4, 13, 3);
 /// A solver keeps what it has bit-blasted, and slows down as that grows.
@@ -47,56 +46,6 @@ pub struct Solver {
     /// Small bit-vector queries share one solver, since making one costs more than they do.
     shared: Instance,
     answers: Answers,
-}
-
-/// What the solvers of all threads share.
-#[derive(Clone, Default)]
-pub struct Answers {
-    /// Each value goes with its term's place in the goal's cone.
-    bits: Known<(usize, u128)>,
-    integers: Known<BigInt>,
-    transcript: Option<Transcript>,
-}
-
-/// Answers by the digest of their query. An ISA inherits most of its forms and theorems, and so most of its queries.
-#[derive(Clone, Default)]
-struct Known<T>(Arc<Mutex<FxHashMap<blake3::Hash, Option<Vec<T>>>>>);
-
-impl<T: Clone> Known<T> {
-    fn or_ask(
-        &self,
-        query: &[u8],
-        ask: impl FnOnce() -> Result<Option<Vec<T>>, Unproved>,
-    ) -> Result<Option<Vec<T>>, Unproved> {
-        let (digest, known) = (blake3::hash(query), || self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(answer) = known().get(&digest) {
-            return Ok(answer.clone());
-        }
-        let answer = ask()?;
-        known().insert(digest, answer.clone());
-        Ok(answer)
-    }
-}
-
-impl Answers {
-    pub fn new(options: &Options) -> Answers {
-        Answers { transcript: options.transcript.clone(), ..Answers::default() }
-    }
-
-    fn note<T>(
-        &self,
-        logic: &str,
-        declarations: &[String],
-        assertion: &str,
-        answer: &Result<Option<T>, Unproved>,
-    ) {
-        let Some(transcript) = &self.transcript else { return };
-        let status = answer.as_ref().map_or("unknown", |model| if model.is_some() { "sat" } else { "unsat" });
-        let declarations = declarations.join("\n");
-        transcript(&format!(
-            "(set-info :status {status})\n(set-logic {logic})\n{declarations}\n{assertion}\n(check-sat)\n"
-        ));
-    }
 }
 
 struct Instance {

@@ -18,7 +18,8 @@ use super::sample::Sampler;
 use super::setting::Setting;
 use super::sweep::sweep;
 use super::world::{Unknown, World};
-use crate::solver::{Answers, Solver};
+use crate::answers::Answers;
+use crate::solver::Solver;
 use crate::{Options, STACK_BYTES};
 
 /// Every claim gets these in turn before any gets the whole limit, since another may be quick to refute.

@@ -40,8 +40,8 @@ use sassure_program::{Decoded, Module};
 use setting::Setting;
 use world::World;
 
-use crate::solver::{self, Answers};
-use crate::{Options, STACK_BYTES};
+use crate::answers::Answers;
+use crate::{Options, STACK_BYTES, solver};
 
 const MOST_TERMS: usize = 600_000;
 /// A claim about a loop's typical round gets no longer, since unrolling may yet find a counterexample.
