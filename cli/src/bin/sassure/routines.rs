@@ -80,18 +80,16 @@ pub fn each_unit(
     mut visit: impl FnMut(&Unit) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let bytes = input.bytes()?;
-    let mut visit = |unit: Unit| {
-        check_choice(input, unit.module.kernels.iter().map(|kernel| &*kernel.name))?;
-        visit(&unit)
-    };
+    let check = |module: &Module| check_choice(input, module.kernels.iter().map(|kernel| &*kernel.name));
     if let Some((codec, code)) = input.bare_code(isas, &bytes)? {
         let target = input.isa.as_deref().unwrap_or(&codec.isa().name).to_lowercase();
         let module = &Module::of_code(&codec.isa().name, code);
-        return visit(Unit { codec: &codec, target: &target, module, input, lines: HashMap::new() });
+        check(module)?;
+        return visit(&Unit { codec: &codec, target: &target, module, input, lines: HashMap::new() });
     }
     if container::is_container(&bytes) {
         return each_cubin(input, isas, &bytes, |codec, _, module| {
-            visit(Unit { codec, target: &module.isa, module, input, lines: HashMap::new() })
+            visit(&Unit { codec, target: &module.isa, module, input, lines: HashMap::new() })
         });
     }
     let text = decode_text(&files::name(&input.file), &bytes).map_err(Diagnostics::from)?;
@@ -101,6 +99,7 @@ pub fn each_unit(
     let (codec, mut assembly) = input.assemble(isas, &text, None)?;
     assembly.errors()?;
     assembly.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    check(&assembly.module)?;
     assembly.find_jump_tables();
-    visit(Unit::of_listing(&codec, &assembly, input))
+    visit(&Unit::of_listing(&codec, &assembly, input))
 }
