@@ -131,7 +131,7 @@ impl Global {
 
 impl Buffer {
     /// Bytes past the end that no kernel can see, and that vector code may read and write.
-    pub const SLACK: usize = 128;
+    pub const SLACK: usize = 256;
 
     fn new(address: u64, bytes: &[u8], size: u64) -> Result<Buffer, Diagnostic> {
         let skew = address as usize % CELL_BYTES;

@@ -11,6 +11,7 @@ use crate::frame::{Location, Slot};
 use crate::liveness::Liveness;
 use crate::lower::{Recipe, lower};
 use crate::native::Native;
+use crate::options::Vectors;
 use crate::program::Program;
 use crate::sanitize::Survey;
 
@@ -24,8 +25,9 @@ pub struct Compilation {
     /// What the sanitizer makes of each instruction, once it has looked.
     pub survey: OnceLock<Arc<Survey>>,
     pub liveness: Liveness,
-    native: OnceLock<Option<Native>>,
-    is_compiling: AtomicBool,
+    /// These two are by [`Vectors`].
+    native: [OnceLock<Option<Native>>; 2],
+    is_compiling: [AtomicBool; 2],
     /// The warp instructions of the launches that have ended.
     earlier_steps: AtomicU64,
     /// How many of them a warp of the last launch ran, on average.
@@ -53,35 +55,36 @@ impl Compilation {
             may_wait_for_others: OnceLock::new(),
             survey: OnceLock::new(),
             liveness,
-            native: OnceLock::new(),
-            is_compiling: AtomicBool::new(false),
+            native: Default::default(),
+            is_compiling: Default::default(),
             earlier_steps: AtomicU64::new(0),
             steps_per_warp: AtomicU64::new(u64::MAX),
         }
     }
 
     /// The compiled code, if there is any by now.
-    pub fn native(&self) -> Option<&Native> {
-        self.native.get()?.as_ref()
+    pub fn native(&self, vectors: Vectors) -> Option<&Native> {
+        self.native[vectors as usize].get()?.as_ref()
     }
 
     /// The first thread to call this compiles the kernel, and the others return at once.
-    pub fn compile_once(&self, cancel: &AtomicBool) {
-        if self.is_compiling.load(Relaxed) || self.is_compiling.swap(true, Relaxed) {
+    pub fn compile_once(&self, vectors: Vectors, cancel: &AtomicBool) {
+        let is_compiling = &self.is_compiling[vectors as usize];
+        if is_compiling.load(Relaxed) || is_compiling.swap(true, Relaxed) {
             return;
         }
-        let native = self.compile(cancel);
+        let native = self.compile(vectors, cancel);
         if cancel.load(Relaxed) {
             // A later launch may try again.
-            self.is_compiling.store(false, Relaxed);
+            is_compiling.store(false, Relaxed);
         } else {
-            self.native.get_or_init(|| native);
+            self.native[vectors as usize].get_or_init(|| native);
         }
     }
 
     /// Gives `None` if the host cannot run compiled code, or if the run is cancelled.
-    pub fn compile(&self, cancel: &AtomicBool) -> Option<Native> {
-        Native::compile(&self.program, &self.liveness, cancel)
+    pub fn compile(&self, vectors: Vectors, cancel: &AtomicBool) -> Option<Native> {
+        Native::compile(&self.program, &self.liveness, vectors, cancel)
     }
 
     pub fn earlier_steps(&self) -> u64 {

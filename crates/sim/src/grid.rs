@@ -145,25 +145,26 @@ impl<'a> Grid<'a> {
     /// The compiled kernel, if there is one by now. The first thread that finds it worth while
     /// compiles it, while the others go on interpreting.
     pub fn native(&self, steps_so_far: u64) -> Option<&Native> {
+        let vectors = self.options.engine.vectors()?;
         let is_worth_compiling = match self.options.engine {
-            Engine::Portable | Engine::Vector => return None,
             _ if self.options.watch.profile => return None,
-            Engine::Compiled => true,
             Engine::Fastest => {
                 let steps = steps_so_far + self.compilation.earlier_steps();
                 let instructions = self.program.routines.len() as u64;
                 self.warps() > 8 * COMPILING_COST || steps > COMPILING_COST * instructions
             }
+            _ => true,
         };
         if is_worth_compiling {
-            self.compilation.compile_once(self.cancel);
+            self.compilation.compile_once(vectors, self.cancel);
         }
-        self.compilation.native()
+        self.compilation.native(vectors)
     }
 
     /// Gives `None` if the host cannot run compiled code, or if the run is cancelled.
     pub fn compile(&self) -> Option<Native> {
-        self.compilation.compile(self.cancel)
+        let vectors = Engine::Compiled.vectors()?;
+        self.compilation.compile(vectors, self.cancel)
     }
 
     pub fn warps(&self) -> u64 {

@@ -52,6 +52,8 @@ pub enum NativeExit {
     JumpedBack(u32),
     /// Only the `taken` lanes took the branch `at`.
     Split { at: u32, taken: u32, target: u32 },
+    /// The running lanes have exited.
+    Ended,
     Fault {
         at: u32,
         kind: FaultKind,

@@ -5,7 +5,7 @@ use sassure_lang::ir::LANES;
 
 /// One 32-bit word for each lane.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Lanes(pub [u32; LANES]);
 
 impl Lanes {

@@ -20,6 +20,8 @@ const LOCAL_PIECE: u64 = 64;
 pub struct Memory<'a> {
     pub launch: &'a Launch,
     pub global: &'a Global,
+    /// True if no other host thread runs blocks of the launch.
+    pub is_alone: bool,
     /// Neighbouring accesses nearly always use one buffer, so the last one is tried first.
     last_buffer: Cell<Option<&'a Buffer>>,
     /// Shared memory, followed by a buffer's slack.
@@ -98,6 +100,8 @@ pub struct Region {
     pub addresses: Range<u64>,
     /// The host's address for the first of them.
     pub host: usize,
+    /// True if another thread or process of the host may use them meanwhile.
+    pub is_contended: bool,
 }
 
 /// Where the first byte of an access is kept.
@@ -118,6 +122,7 @@ impl<'a> Memory<'a> {
         Memory {
             launch,
             global,
+            is_alone: false,
             last_buffer: Cell::new(None),
             shared: with_slack(&launch.shared),
             tensor: Vec::new(),
@@ -301,11 +306,13 @@ impl<'a> Memory<'a> {
                 (skipped <= offset as u64).then(|| Region {
                     addresses: buffer.address + skipped..buffer.address + buffer.size,
                     host: buffer.host_address() + skipped as usize,
+                    is_contended: !self.is_alone || buffer.is_in_file(),
                 })
             }
             Place::Shared(_) => Some(Region {
                 addresses: 0..self.launch.shared.len() as u64,
                 host: self.shared.as_mut_ptr().expose_provenance(),
+                is_contended: false,
             }),
             // It moves when it is first stored to.
             Place::Tensor(_) => None,
@@ -320,6 +327,7 @@ impl<'a> Memory<'a> {
                 (start <= access.address).then(|| Region {
                     addresses: start..known.end.min(bank_end),
                     host: bank_host + (start - bank_start) as usize,
+                    is_contended: false,
                 })
             }
             Place::Local(_) => {
@@ -327,6 +335,7 @@ impl<'a> Memory<'a> {
                 Some(Region {
                     addresses: self.used_local.clone(),
                     host: 1 + self.used_local.start as usize * LANES,
+                    is_contended: false,
                 })
             }
         }

@@ -1,6 +1,7 @@
 //! How a launch is run, and what is observed on the way.
 
 use std::num::NonZero;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use sassure_runtime::Registers;
@@ -39,11 +40,33 @@ pub enum Engine {
     Portable,
     /// Interprets with AVX2 and FMA.
     Vector,
-    /// Compiles the kernel before it starts.
+    /// Compiles the kernel for AVX2 before it starts.
+    CompiledForAvx2,
+    /// Does the same for AVX-512.
     Compiled,
     /// Compiles the kernel once the run is long enough to repay that.
     #[default]
     Fastest,
+}
+
+impl Engine {
+    /// The widest vectors that it compiles for, if it compiles.
+    pub(crate) fn vectors(self) -> Option<Vectors> {
+        static AVOIDS_AVX512: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("SASSURE_NO_AVX512").is_some());
+        match self {
+            Engine::Portable | Engine::Vector => None,
+            Engine::Compiled | Engine::Fastest if !*AVOIDS_AVX512 => Some(Vectors::Avx512),
+            _ => Some(Vectors::Avx2),
+        }
+    }
+}
+
+/// The vector instructions that code is compiled to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vectors {
+    Avx2,
+    Avx512,
 }
 
 /// What a run observes as it goes. A warp that is watched is interpreted.

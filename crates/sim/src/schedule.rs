@@ -233,6 +233,14 @@ impl Control {
         self.departures.push(departure);
     }
 
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only compiled code asks")
+    )]
+    pub fn has_parked_lanes(&self) -> bool {
+        self.parked != 0
+    }
+
     /// The instruction at which a lane stands, if it is live and not running.
     pub fn place_of(&self, lane: usize) -> Option<u32> {
         let place = self

@@ -38,15 +38,12 @@ impl Runner<'_> {
         let mut resumed = self.round.pause.take().map(|pause| pause.choice);
         warp.control.is_polling &= resumed.is_some();
         while self.round.pause.is_none()
-            && let Some(choice) = resumed.take().or_else(|| warp.control.choose())
+            && let Some(mut choice) = resumed.take().or_else(|| warp.control.choose())
         {
             if warp.control.is_polling {
                 budget.turn_ends = 0;
             }
-            let steps_before = warp.steps;
-            let outcome = self.run_together(warp, choice, budget);
-            let threads = u64::from(choice.running.count_ones());
-            self.statistics.thread_instructions += (warp.steps - steps_before) * threads;
+            let outcome = self.run_together(warp, &mut choice, budget);
             if warp.overran != 0 {
                 return Err(self.overrun(warp));
             }
@@ -61,17 +58,18 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Runs the chosen lanes for as long as they would be chosen again, and puts them down.
+    /// Runs the chosen lanes for as long as they would be chosen again, and puts them down. Compiled
+    /// code may go on to later choices, and leaves the last in `choice`.
     #[inline]
     fn run_together(
         &mut self,
         warp: &mut Warp,
-        choice: Choice,
+        choice: &mut Choice,
         budget: StepBudget,
     ) -> Result<LastMove, Box<Halted>> {
         let grid = self.grid;
-        let running = choice.running;
-        let ceiling = choice.ceiling.min(grid.program.routines.len() as u32);
+        let end = grid.program.routines.len() as u32;
+        let mut running = choice.running;
         let mut is_watched = self.watcher.watches(warp.number);
         warp.frame.set_bit(Frame::LIVE, warp.control.live);
         warp.frame.set_bit(Frame::RUNNING, running);
@@ -88,7 +86,12 @@ impl Runner<'_> {
                 && context.starts_at(pc)
             {
                 let memory = &mut self.interpreter.memory;
-                match context.run(warp, memory, Choice { pc, ..choice }, budget) {
+                let count = &mut self.statistics.thread_instructions;
+                choice.pc = pc;
+                let exit = context.run(warp, memory, choice, budget, count);
+                running = choice.running;
+                match exit {
+                    NativeExit::Ended => return Ok(LastMove::Other),
                     NativeExit::Before(next) => pc = next,
                     NativeExit::JumpedBack(next) => {
                         pc = next;
@@ -104,17 +107,18 @@ impl Runner<'_> {
                         return Err(Halt::Fault(kind, lane).at(warp.number, at));
                     }
                 }
-                if pc >= ceiling {
+                if pc >= choice.ceiling.min(end) {
                     break LastMove::Other;
                 }
             }
 
             // The interpreter then runs one instruction.
             if warp.steps == budget.limit {
-                self.reach_limit(warp, Choice { pc, ..choice }, budget)?;
+                self.reach_limit(warp, Choice { pc, ..*choice }, budget)?;
                 return Ok(LastMove::Other);
             }
             warp.steps += 1;
+            self.statistics.thread_instructions += u64::from(running.count_ones());
             let routine = &grid.program.routines[pc as usize];
             if !is_watched && let Some(request) = plain_request(routine, &warp.frame) {
                 self.leave_together(warp, pc, running, request);
@@ -143,7 +147,7 @@ impl Runner<'_> {
             let last_move = LastMove::between(pc, next);
             pc = next;
             let is_back_edge = last_move == LastMove::JumpedBack;
-            if pc >= ceiling
+            if pc >= choice.ceiling.min(end)
                 || is_back_edge && (pc < choice.floor || warp.steps >= budget.turn_ends)
             {
                 break last_move;

@@ -26,7 +26,8 @@ impl Graph {
         built
     }
 
-    fn function(&self, value: Value) -> Function {
+    /// The value as a bitwise function of a few others, or else of itself.
+    pub fn function(&self, value: Value) -> Function {
         if let Value::Computed(index) = value
             && let Some(function) = self.functions[index as usize]
         {

@@ -9,4 +9,6 @@ mod truth_table;
 mod value;
 
 pub use builder::Graph;
+#[cfg(target_arch = "x86_64")]
+pub use truth_table::Function;
 pub use value::{FALSE, Node, ONE, ONES, SIGN, TRUE, Value, ZERO};

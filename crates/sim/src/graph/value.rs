@@ -10,7 +10,7 @@ pub enum Value {
     Word(Slot),
     /// A bit of the frame.
     Bit(Slot),
-    /// Eight lanes that generated code has put aside, at this offset of its context.
+    /// Lanes that generated code has put aside, at this offset of its context.
     Cell(i32),
     /// The result of the node with this index.
     Computed(u32),

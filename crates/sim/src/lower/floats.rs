@@ -13,6 +13,9 @@ use crate::ops::{Float, Kind};
 /// A float's words, lowest first. The second is zero except in a double.
 pub type Words = [Value; 2];
 
+/// How many values a word has.
+const WORD_RANGE: f64 = (1u64 << 32) as f64;
+
 impl Graph {
     /// Gives `None` if the vector unit cannot do the operation. A comparison's bit is the first
     /// word.
@@ -32,7 +35,7 @@ impl Graph {
             FloatOp::Divide if !is_small => Float::Divide,
             FloatOp::SquareRoot if !is_small => Float::SquareRoot,
             FloatOp::Round => Float::Round,
-            FloatOp::ConvertTo(target) => return self.convert(format, target, a, rounding),
+            FloatOp::ConvertTo(target) => return Some(self.convert(format, target, a, rounding)),
             FloatOp::Less | FloatOp::Equal | FloatOp::ToInteger(_) if is_small => {
                 let singles = operands.map(|[word, _]| one_word(self.single_from(format, word)));
                 return self.float(op, F32, singles, rounding);
@@ -42,8 +45,19 @@ impl Graph {
             FloatOp::ToInteger(integer) if integer.bits <= 32 => {
                 return Some(one_word(self.integer_from(format, a, integer, rounding)));
             }
+            FloatOp::ToInteger(integer) if integer.bits == 64 => {
+                let double = self.convert(format, F64, a, Nearest);
+                return Some(self.long_from(double, integer.is_signed, rounding));
+            }
             FloatOp::FromInteger(integer) if integer.bits <= 32 && !is_small => {
                 return Some(self.float_from(format, a[0], integer, rounding));
+            }
+            FloatOp::FromInteger(integer) if integer.bits <= 32 => {
+                let exact = self.float_from(F64, a[0], integer, Nearest);
+                return Some(self.convert(F64, format, exact, rounding));
+            }
+            FloatOp::FromInteger(integer) if integer.bits == 64 => {
+                return Some(self.float_from_long(format, a, integer.is_signed, rounding));
             }
             _ => return None,
         };
@@ -73,10 +87,7 @@ impl Graph {
     ///
     /// It divides in doubles, which have bits to spare for that.
     pub fn quotient(&mut self, dividend: Value, divisor: Value) -> Value {
-        let word = Integer {
-            bits: 32,
-            is_signed: false,
-        };
+        let word = word(false);
         let operands =
             [dividend, divisor].map(|operand| self.float_from(F64, operand, word, Nearest));
         let ratio = self.native(Float::Divide, F64, &operands, Nearest);
@@ -134,20 +145,22 @@ impl Graph {
         to: FloatFormat,
         x: Words,
         rounding: Rounding,
-    ) -> Option<Words> {
+    ) -> Words {
         let raw = match (from, to) {
             (F16 | Bf16, _) => {
                 let single = self.single_from(from, x[0]);
                 return self.convert(F32, to, one_word(single), rounding);
             }
-            (F32, F16 | Bf16) => return Some(one_word(self.small_from(to, x[0], rounding))),
-            // By way of a single, this would round twice.
-            (F64, F16 | Bf16) => return None,
+            (F32, F16 | Bf16) => return one_word(self.small_from(to, x[0], rounding)),
+            (F64, F16 | Bf16) => {
+                let single = self.narrowed_to_odd(x);
+                return one_word(self.small_from(to, single, rounding));
+            }
             (F32, F64) => self.native(Float::Widen, F64, &[x], Nearest),
             (F64, F32) => self.native(Float::Narrow, F64, &[x], rounding),
             (F32, F32) | (F64, F64) => x,
         };
-        Some(self.native(Float::Canonical, to, &[raw], Nearest))
+        self.native(Float::Canonical, to, &[raw], Nearest)
     }
 
     /// Widens a 16-bit float, exactly.
@@ -204,6 +217,70 @@ impl Graph {
         let last_place = self.binary(Kind::And, down, ONE);
         let is_odd = self.narrow(last_place);
         self.select(is_odd, down, up)
+    }
+
+    /// The same for a double.
+    fn narrowed_to_odd(&mut self, x: Words) -> Value {
+        let cut = self.native(Float::Narrow, F64, &[x], TowardZero);
+        let back = self.native(Float::Widen, F64, &[cut], Nearest);
+        let is_exact = self.test(Float::Equal, F64, back, x);
+        let odd = self.binary(Kind::Or, cut[0], ONE);
+        self.select(is_exact, cut[0], odd)
+    }
+
+    /// Converts a double to an integer of 64 bits, a word at a time. It saturates, and a NaN gives
+    /// zero.
+    fn long_from(&mut self, x: Words, is_signed: bool, rounding: Rounding) -> Words {
+        let whole = self.native(Float::Round, F64, &[x], rounding);
+        let down_a_word = constant(F64, 1.0 / WORD_RANGE);
+        let scaled = self.native(Float::Multiply, F64, &[whole, down_a_word], Nearest);
+        let high = self.native(Float::Round, F64, &[scaled], Down);
+        let up_a_word = constant(F64, -WORD_RANGE);
+        let low = self.native(Float::MultiplyAdd, F64, &[high, up_a_word, whole], Nearest);
+
+        // The high word's range is `least..end`.
+        let least = if is_signed { -WORD_RANGE / 2.0 } else { 0.0 };
+        let end = constant(F64, least + WORD_RANGE);
+        let is_too_small = self.test(Float::Less, F64, high, constant(F64, least));
+        let is_too_large = self.test(
+            Float::Less,
+            F64,
+            constant(F64, least + WORD_RANGE - 1.0),
+            high,
+        );
+        let is_below_end = self.test(Float::Less, F64, high, end);
+        let fits = self.binary(Kind::BitAndNot, is_too_small, is_below_end);
+        let low = self.integer_from(F64, low, word(false), TowardZero);
+        let saturated = self.unary(Kind::Spread, is_too_large);
+        [
+            self.select(fits, low, saturated),
+            self.integer_from(F64, high, word(is_signed), TowardZero),
+        ]
+    }
+
+    /// Converts from an integer of 64 bits. Its words convert exactly, and joining them rounds once.
+    fn float_from_long(
+        &mut self,
+        format: FloatFormat,
+        [mut low, high]: Words,
+        is_signed: bool,
+        rounding: Rounding,
+    ) -> Words {
+        if format != F64 {
+            // A large one is rounded to odd at its twelfth bit, so that a double holds it.
+            let biased = self.with(Kind::Add, high, u32::from(is_signed) << 21);
+            let is_small = self.with(Kind::Less, biased, 1 << (21 + u32::from(is_signed)));
+            let dropped = self.with(Kind::And, low, 0x7ff);
+            let sticky = self.with(Kind::Add, dropped, 0x7ff);
+            let marked = self.binary(Kind::Or, low, sticky);
+            let odd = self.with(Kind::And, marked, !0x7ff);
+            low = self.select(is_small, low, odd);
+        }
+        let high = self.float_from(F64, high, word(is_signed), Nearest);
+        let low = self.float_from(F64, low, word(false), Nearest);
+        let operands = [high, constant(F64, WORD_RANGE), low];
+        let double = self.native(Float::MultiplyAdd, F64, &operands, rounding);
+        self.convert(F64, format, double, rounding)
     }
 
     /// Converts to an integer of up to 32 bits. It saturates, and a NaN gives zero.
@@ -277,6 +354,13 @@ impl Graph {
             &[high, constant(format, 65536.0), low],
             rounding,
         )
+    }
+}
+
+fn word(is_signed: bool) -> Integer {
+    Integer {
+        bits: 32,
+        is_signed,
     }
 }
 

@@ -268,7 +268,7 @@ impl Graph {
     }
 
     /// Reads the count off the exponent of the word as a single.
-    fn leading_zeros(&mut self, word: Value) -> Value {
+    pub fn leading_zeros(&mut self, word: Value) -> Value {
         // With the bit below its highest cleared, the word cannot round up to a power of two.
         let below = self.with(Kind::ShiftRight, word, 1);
         let thinned = self.binary(Kind::AndNot, below, word);

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use crate::halt::NativeExit;
 use crate::liveness::Liveness;
 use crate::memory::Memory;
+use crate::options::Vectors;
 use crate::program::Program;
 use crate::schedule::{Choice, StepBudget};
 use crate::warp::Warp;
@@ -14,7 +15,7 @@ use crate::warp::Warp;
 pub struct Native(Infallible);
 
 impl Native {
-    pub fn compile(_: &Program, _: &Liveness, _: &AtomicBool) -> Option<Native> {
+    pub fn compile(_: &Program, _: &Liveness, _: Vectors, _: &AtomicBool) -> Option<Native> {
         None
     }
 }
@@ -30,7 +31,14 @@ impl<'a> Context<'a> {
         match self.0.0 {}
     }
 
-    pub fn run(&mut self, _: &mut Warp, _: &mut Memory, _: Choice, _: StepBudget) -> NativeExit {
+    pub fn run(
+        &mut self,
+        _: &mut Warp,
+        _: &mut Memory,
+        _: &mut Choice,
+        _: StepBudget,
+        _: &mut u64,
+    ) -> NativeExit {
         match self.0.0 {}
     }
 }

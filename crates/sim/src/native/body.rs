@@ -1,21 +1,16 @@
-//! Emits one segment: what it needs from the whole warp, its loop over the quarters, and what it
-//! leaves in the frame.
+//! Emits one segment: its operations, by either back end, and the masks that it leaves.
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use sassure_lang::ir::{LANES, Rounding};
 
+use super::avx512::Avx512;
 use super::emitter::Emitter;
-use super::group::{Group, Transfer};
-use super::layout::{CELL, Cache, Cell, Reason, bit_offset, word_offset};
-use super::plan::{self, Batch, Op};
-use super::registers::Register;
-use super::segment::{Prelude, RUNNING, Segment, Timed};
+use super::layout::{Cell, Reason, bit_offset};
+use super::plan::{self, Op};
+use super::segment::{RUNNING, Segment, Timed};
 use crate::frame::{Location, Slot};
 use crate::graph::{Graph, Value};
 use crate::ops::Kind;
-
-/// A loop with this many operations is worth a branch round it, for a quarter with no running lane.
-const MIN_OPS_TO_SKIP: usize = 24;
+use crate::options::Vectors;
 
 /// Where a bit's mask over the warp is. It is right only in the running lanes, unless the bit is
 /// uniform.
@@ -28,7 +23,7 @@ pub struct Mask {
 /// What a segment has to produce.
 #[derive(Default)]
 struct Work {
-    /// What is done in each quarter.
+    /// What is done in each lane.
     each: Vec<Timed<Op>>,
     /// What is done once for the warp.
     once: Vec<Timed<Op>>,
@@ -49,10 +44,13 @@ impl Emitter {
         wanted: Option<Value>,
     ) -> Option<Mask> {
         let may_fault = !segment.requests.is_empty();
-        let mut work = Work {
-            each: plan::batches(std::mem::take(&mut segment.requests)),
-            ..Work::default()
-        };
+        let mut work = Work::default();
+        // Of two things that happen at one time, the way to the interpreter comes first.
+        for (time, (pc, lanes)) in std::mem::take(&mut segment.hand_overs) {
+            work.each.push((time, Op::HandOver(pc, lanes)));
+        }
+        let requests = std::mem::take(&mut segment.requests);
+        work.each.extend(plan::batches(requests));
         self.plan_writes(segment, &mut work, is_live);
         let mut guards = Vec::new();
         for (time, guard) in std::mem::take(&mut segment.guards) {
@@ -61,13 +59,19 @@ impl Emitter {
         let end = segment.now();
         let wanted = wanted.map(|bit| self.mask(segment, &mut work, end, bit));
 
-        for &(cell, prelude) in &segment.preludes {
-            self.prelude(&segment.graph, cell, prelude);
-        }
-        self.quarters(&plan::ordered(&segment.graph, work.each));
-        if !work.once.is_empty() {
-            x86!(self; xor first_lane, first_lane);
-            self.operations(&plan::ordered(&segment.graph, work.once));
+        let vectors = self.vectors;
+        match vectors {
+            Vectors::Avx2 => {
+                let each = plan::ordered(&segment.graph, work.each, vectors);
+                let once = plan::ordered(&segment.graph, work.once, vectors);
+                self.by_quarters(segment, &each, &once);
+            }
+            Vectors::Avx512 => {
+                work.each.append(&mut work.once);
+                let ops = plan::ordered(&segment.graph, work.each, vectors);
+                segment.find_uniform_nodes();
+                Avx512::new(self, Some(segment)).operations(&ops);
+            }
         }
         if may_fault {
             let faulted = self.way_out(Reason::Fault, 0, 0);
@@ -140,7 +144,9 @@ impl Emitter {
         } else if segment.is_uniform(bit) {
             work.once.push((time, Op::CollectAll(cell, bit)));
         } else {
-            x86!(self; mov DWORD [context + cell], 0);
+            if self.vectors == Vectors::Avx2 {
+                x86!(self; mov DWORD [context + cell], 0);
+            }
             work.each.push((time, Op::Collect(cell, bit)));
         }
         work.masks.push((bit, cell));
@@ -148,7 +154,7 @@ impl Emitter {
     }
 
     /// Computes logic on the frame's masks into `eax`, as a stack machine would.
-    fn scalar(&mut self, graph: &Graph, bit: Value) {
+    pub fn scalar(&mut self, graph: &Graph, bit: Value) {
         let Some((kind, [a, b, _])) = graph.node(bit) else {
             match bit {
                 RUNNING => x86!(self; mov eax, running),
@@ -166,130 +172,6 @@ impl Emitter {
             Kind::BitAndNot => x86!(self; andn eax, eax, ecx),
             Kind::BitOr => x86!(self; or eax, ecx),
             _ => x86!(self; xor eax, ecx),
-        }
-    }
-
-    fn prelude(&mut self, graph: &Graph, cell: Cell, prelude: Prelude) {
-        match prelude {
-            Prelude::Broadcast(bit) => {
-                self.scalar(graph, bit);
-                x86!(self
-                    ; vmovd xmm0, eax
-                    ; vpbroadcastd ymm0, xmm0
-                    ; vmovdqa [context + cell], ymm0
-                );
-            }
-            Prelude::Snapshot(slot) => {
-                for quarter in 0..4 {
-                    let at = quarter * CELL;
-                    x86!(self
-                        ; vmovdqa ymm0, [words + word_offset(slot) + at]
-                        ; vmovdqa [context + cell + at], ymm0
-                    );
-                }
-            }
-        }
-    }
-
-    /// Emits the loop that does these operations in each quarter.
-    fn quarters(&mut self, ops: &[Op]) {
-        if ops.is_empty() {
-            return;
-        }
-        let again = self.new_label();
-        let next = self.new_label();
-        x86!(self
-            ; xor first_lane, first_lane
-            ; =>again
-        );
-        if ops.len() >= MIN_OPS_TO_SKIP || ops.iter().any(|op| matches!(op, Op::Access(_))) {
-            x86!(self
-                ; shrx eax, running, first_lane
-                ; test al, al
-                ; jz =>next
-            );
-        }
-        self.operations(ops);
-        x86!(self
-            ; =>next
-            ; add words, CELL
-            ; add first_lane, 8
-            ; cmp first_lane, LANES as i32
-            ; jne =>again
-            ; sub words, 4 * CELL
-        );
-    }
-
-    fn operations(&mut self, ops: &[Op]) {
-        self.registers.start(ops);
-        for op in ops {
-            match *op {
-                Op::Compute(value, node) => {
-                    let register = self.compute(node);
-                    self.registers.define(register, value);
-                }
-                Op::Access(ref batch) => self.access(batch),
-                Op::Commit(slot, value) => self.commit(slot, value),
-                Op::CommitAll(slot, value) => self.commit_all(slot, value),
-                Op::Collect(cell, bit) => {
-                    let bit = self.register(bit);
-                    self.signs_to_eax(bit);
-                    x86!(self
-                        ; shlx eax, eax, first_lane
-                        ; or [context + cell], eax
-                    );
-                }
-                Op::CollectAll(cell, bit) => {
-                    let bit = self.register(bit);
-                    x86!(self; vmovd [context + cell], Rx(bit));
-                }
-            }
-            self.registers.finish(op);
-        }
-        self.round_by(Rounding::Nearest);
-    }
-
-    fn access(&mut self, batch: &Batch) {
-        let group = Group {
-            cache: self.cells.lasting(Cache::CELLS),
-            ..batch.group.clone()
-        };
-        // The slow path is Rust, which may run only under the default rounding.
-        self.round_by(Rounding::Nearest);
-        let data: Vec<Register> = batch.data.iter().map(|&word| self.register(word)).collect();
-        let cells = (group.members[0].cells..).step_by(CELL as usize);
-        for (&word, cell) in data.iter().zip(cells) {
-            x86!(self; vmovdqa [context + cell], Ry(word));
-        }
-        let checked = self.check(batch, &group);
-        match group.transfer {
-            Transfer::Load => self.load(&group, &checked),
-            Transfer::Store => self.store(&group, &checked, &data),
-            Transfer::FetchAdd => self.fetch_add(&group, &checked, batch.is_fetched),
-        }
-        x86!(self; =>checked.done);
-        self.groups.push(group);
-    }
-
-    fn commit(&mut self, slot: Slot, value: Value) {
-        let new = self.place(value);
-        let mask = self.register(RUNNING);
-        let word = self.spare();
-        let at = word_offset(slot);
-        x86!(self; vmovdqa Ry(word), [words + at]);
-        self.rescue(slot, word);
-        vector!(self, vblendvps, word, word; new; Ry(mask));
-        x86!(self; vmovdqa [words + at], Ry(word));
-    }
-
-    fn commit_all(&mut self, slot: Slot, value: Value) {
-        let new = self.register(value);
-        let old = self.spare();
-        let at = word_offset(slot);
-        x86!(self; vmovdqa Ry(old), [words + at]);
-        self.rescue(slot, old);
-        for quarter in 0..4 {
-            x86!(self; vmovdqa [words + at + quarter * CELL], Ry(new));
         }
     }
 

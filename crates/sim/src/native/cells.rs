@@ -3,12 +3,13 @@
 use bytemuck::Zeroable;
 use rustc_hash::FxHashMap;
 
-use super::layout::{CELL, Cell, Eight, Header};
+use super::layout::{CELL, Cell, Eight, Header, Line};
 
 pub struct Cells {
     /// The header, and the cells above it.
     lasting: Vec<Eight>,
     constants: FxHashMap<[u32; 8], Cell>,
+    tables: FxHashMap<[u32; 16], Cell>,
     /// How many scratch cells the current segment has.
     scratch: i32,
     /// The most that any segment has had.
@@ -17,7 +18,7 @@ pub struct Cells {
 
 /// What a context starts as.
 pub struct Template {
-    pub cells: Vec<Eight>,
+    pub lines: Vec<Line>,
     /// The index of the header's first cell.
     pub header: usize,
 }
@@ -27,6 +28,7 @@ impl Cells {
         Cells {
             lasting: bytemuck::cast_slice(&[Header::new()]).to_vec(),
             constants: FxHashMap::default(),
+            tables: FxHashMap::default(),
             scratch: 0,
             max_scratch: 0,
         }
@@ -58,9 +60,22 @@ impl Cells {
         self.vector([word; 8])
     }
 
-    /// Gives the first of some cells that last until the next segment starts.
+    /// A line that always holds these words.
+    pub fn table(&mut self, words: [u32; 16]) -> Cell {
+        *self.tables.entry(words).or_insert_with(|| {
+            let first = self.lasting.len().next_multiple_of(2);
+            self.lasting.resize(first, Eight::zeroed());
+            self.lasting.extend(bytemuck::cast::<_, [Eight; 2]>(words));
+            first as i32 * CELL
+        })
+    }
+
+    /// Gives the first of some cells that last until the next segment starts. Several start a line.
     pub fn scratch(&mut self, count: usize) -> Cell {
         self.scratch += count as i32;
+        if count > 1 {
+            self.scratch += self.scratch % 2;
+        }
         self.max_scratch = self.max_scratch.max(self.scratch);
         -self.scratch * CELL
     }
@@ -70,9 +85,10 @@ impl Cells {
     }
 
     pub fn finish(self) -> Template {
-        let header = self.max_scratch as usize;
-        let mut cells = vec![Eight::zeroed(); header];
-        cells.extend(self.lasting);
-        Template { cells, header }
+        let header = (self.max_scratch as usize).next_multiple_of(2);
+        let mut lines = vec![Line::zeroed(); (header + self.lasting.len()).div_ceil(2)];
+        let cells: &mut [Eight] = bytemuck::cast_slice_mut(&mut lines);
+        cells[header..][..self.lasting.len()].copy_from_slice(&self.lasting);
+        Template { lines, header }
     }
 }

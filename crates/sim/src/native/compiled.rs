@@ -9,7 +9,9 @@ use super::layout::{CELL, Cell, Eight, Header};
 pub struct Native {
     /// The code starts with the function that enters the rest.
     pub(super) code: ExecutableBuffer,
-    /// For each instruction, the offset of its code, or zero if the code cannot be entered there.
+    /// For each instruction that starts a basic block, the offset of its code.
+    pub(super) starts: Vec<u32>,
+    /// The same, with zero where it is not worth entering the code.
     pub(super) entries: Vec<u32>,
     pub(super) template: Template,
     /// The groups of accesses, by the index that the code gives to the slow path.

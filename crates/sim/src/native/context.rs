@@ -1,8 +1,9 @@
 //! One host thread's context, and the call into generated code.
 
 use super::compiled::Native;
-use super::layout::{Eight, Header, Reason};
+use super::layout::{Eight, Header, Line, Reason, Waiting};
 use super::slow::Environment;
+use crate::frame::Frame;
 use crate::halt::NativeExit;
 use crate::memory::Memory;
 use crate::schedule::{Choice, StepBudget};
@@ -11,7 +12,7 @@ use crate::warp::Warp;
 pub struct Context<'a> {
     native: &'a Native,
     code: &'a [u8],
-    cells: Vec<Eight>,
+    lines: Vec<Line>,
 }
 
 /// The function at the start of the code. It sets up the registers, and jumps to `start`.
@@ -24,10 +25,14 @@ type Enter = unsafe extern "sysv64" fn(
 
 impl<'a> Context<'a> {
     pub fn new(native: &'a Native) -> Self {
+        let mut lines = native.template.lines.clone();
+        let header = native.header(bytemuck::cast_slice_mut(&mut lines));
+        header.code = native.code.as_ptr().expose_provenance();
+        header.starts = native.starts.as_ptr().expose_provenance();
         Context {
             native,
             code: &native.code,
-            cells: native.template.cells.clone(),
+            lines,
         }
     }
 
@@ -37,7 +42,8 @@ impl<'a> Context<'a> {
         self.native.entries[pc as usize] != 0
     }
 
-    /// Runs the chosen lanes from an instruction at which the code can be entered.
+    /// Runs the chosen lanes from an instruction at which the code can be entered. The code may
+    /// put down lanes and choose again, so `choice` becomes its last choice.
     ///
     /// The warp and the memory must be those of the program that was compiled, and the memory must
     /// be the same in every call.
@@ -47,20 +53,32 @@ impl<'a> Context<'a> {
         &mut self,
         warp: &mut Warp,
         memory: &mut Memory,
-        choice: Choice,
+        choice: &mut Choice,
         budget: StepBudget,
+        thread_instructions: &mut u64,
     ) -> NativeExit {
         let native = self.native;
-        let header = native.header(&mut self.cells);
+        let cells: &mut [Eight] = bytemuck::cast_slice_mut(&mut self.lines);
+        let header = native.header(cells);
         header.budget = budget.limit - warp.steps;
+        header.lane_steps = header
+            .budget
+            .wrapping_mul(choice.running.count_ones().into());
         header.turn_mark = budget.limit.saturating_sub(budget.turn_ends);
         header.running = choice.running;
         header.floor = choice.floor;
         header.ceiling = choice.ceiling;
+        header.wall = choice.ceiling;
+        // Lanes that come to where others are parked, or that exit, may release those.
+        header.bound = if warp.control.has_parked_lanes() {
+            choice.ceiling.min(u32::MAX - 1)
+        } else {
+            u32::MAX
+        };
         header.has_diverged = warp.has_diverged.into();
         header.has_failed = 0;
 
-        let cells = &raw mut *self.cells;
+        let cells = &raw mut *cells;
         let local = &raw mut *warp.local;
         let mut environment = Environment {
             native,
@@ -87,7 +105,19 @@ impl<'a> Context<'a> {
         };
 
         let fault = environment.fault;
-        let header = native.header(&mut self.cells);
+        let header = native.header(bytemuck::cast_slice_mut(&mut self.lines));
+        let unspent = header
+            .budget
+            .wrapping_mul(header.running.count_ones().into());
+        *thread_instructions += header.lane_steps.wrapping_sub(unspent);
+        let count = std::mem::take(&mut header.top) as usize / size_of::<Waiting>();
+        for waiting in &header.waiting[1..=count] {
+            warp.control.place(waiting.lanes, waiting.pc);
+        }
+        warp.control.live = warp.frame.bit(Frame::LIVE);
+        warp.frame.set_bit(Frame::RUNNING, header.running);
+        choice.running = header.running;
+        choice.ceiling = header.ceiling;
         warp.steps = budget.limit - header.budget;
         warp.has_diverged = header.has_diverged != 0;
         let (reason, at) = Reason::unpack(result);
@@ -99,6 +129,7 @@ impl<'a> Context<'a> {
                 taken: header.taken,
                 target: header.target,
             },
+            Reason::Ended => NativeExit::Ended,
             Reason::Fault => {
                 let fault = *fault.expect("the slow path has noted the fault");
                 NativeExit::Fault {

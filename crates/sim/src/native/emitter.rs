@@ -8,28 +8,43 @@ use super::cells::Cells;
 use super::group::Group;
 use super::layout::Reason;
 use super::registers::Registers;
+use crate::options::Vectors;
 
 pub struct Emitter {
     pub code: VecAssembler<X64Relocation>,
+    pub vectors: Vectors,
     pub cells: Cells,
     pub registers: Registers,
     pub groups: Vec<Group>,
     /// The label of each instruction, and one for the end.
     pub labels: Vec<DynamicLabel>,
+    /// For each instruction so far, the one after its basic block.
+    pub block_ends: Vec<usize>,
     /// The code that returns to Rust.
     pub leave: DynamicLabel,
     /// The code that calls the slow path.
     pub slow_path: DynamicLabel,
+    /// The routine that gathers 16 bytes for each lane.
+    pub quad_gather: DynamicLabel,
+    pub scheduler: Scheduler,
     /// How the processor rounds at this point of the code.
     rounding: Rounding,
     /// Code that seldom runs, to be emitted after all the rest.
     cold: Vec<ColdCode>,
 }
 
+/// The labels of the routines that `divergence.rs` emits.
+#[derive(Clone, Copy)]
+pub struct Scheduler {
+    pub put_down: DynamicLabel,
+    pub overtake: DynamicLabel,
+    pub resume: DynamicLabel,
+}
+
 type ColdCode = Box<dyn FnOnce(&mut Emitter)>;
 
 impl Emitter {
-    pub fn new(instructions: usize) -> Emitter {
+    pub fn new(instructions: usize, vectors: Vectors) -> Emitter {
         let mut code = VecAssembler::new(0);
         Emitter {
             labels: (0..=instructions)
@@ -37,7 +52,15 @@ impl Emitter {
                 .collect(),
             leave: code.new_dynamic_label(),
             slow_path: code.new_dynamic_label(),
+            quad_gather: code.new_dynamic_label(),
+            scheduler: Scheduler {
+                put_down: code.new_dynamic_label(),
+                overtake: code.new_dynamic_label(),
+                resume: code.new_dynamic_label(),
+            },
+            block_ends: Vec::new(),
             code,
+            vectors,
             cells: Cells::new(),
             registers: Registers::default(),
             groups: Vec::new(),
@@ -56,8 +79,11 @@ impl Emitter {
     }
 
     pub fn emit_cold_code(&mut self) {
-        for emit in std::mem::take(&mut self.cold) {
-            emit(self);
+        // Such code may have some of its own.
+        while !self.cold.is_empty() {
+            for emit in std::mem::take(&mut self.cold) {
+                emit(self);
+            }
         }
     }
 
@@ -70,6 +96,21 @@ impl Emitter {
                 ; add budget, untaken
                 ; mov rax, QWORD reason.pack(pc)
                 ; jmp =>this.leave
+            );
+        });
+        label
+    }
+
+    /// Gives a label that has the interpreter run an instruction from the middle of a basic block.
+    pub fn way_to_interpreter(&mut self, pc: u32) -> DynamicLabel {
+        let label = self.new_label();
+        let pc = pc as usize;
+        self.cold(move |this| {
+            let untaken = this.block_ends[pc] - pc;
+            let leave = this.way_out(Reason::Before, pc, untaken as i32);
+            x86!(this
+                ; =>label
+                ; jmp =>leave
             );
         });
         label

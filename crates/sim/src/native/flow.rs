@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
+use super::avx512::Avx512;
 use super::body::Mask;
 use super::compiled::Native;
 use super::emitter::Emitter;
@@ -17,32 +18,40 @@ use super::segment::Segment;
 use crate::frame::{Frame, Key};
 use crate::graph::{TRUE, Value};
 use crate::liveness::Liveness;
+use crate::options::Vectors;
 use crate::program::{Effect, Program, Routine, Step, Target};
 
 /// A segment with more instructions than this would only spill more.
 const MAX_SEGMENT_LENGTH: usize = 256;
 
 impl Native {
-    /// Gives `None` if the host cannot run such code, or if `cancel` is set meanwhile.
-    pub fn compile(program: &Program, liveness: &Liveness, cancel: &AtomicBool) -> Option<Native> {
-        if !is_host_supported() {
-            return None;
-        }
+    /// Compiles for these vectors, or for the narrower ones if the host lacks them. Gives `None` if
+    /// it cannot run any such code, or if `cancel` is set meanwhile.
+    pub fn compile(
+        program: &Program,
+        liveness: &Liveness,
+        widest: Vectors,
+        cancel: &AtomicBool,
+    ) -> Option<Native> {
+        let vectors = usable_vectors(widest)?;
         let end = program.routines.len();
         let mut compiler = Compiler {
             program,
             liveness,
             cancel,
             is_target: jump_targets(program),
-            segment: Segment::new(program),
-            emitter: Emitter::new(end),
+            segment: Segment::new(program, vectors),
+            emitter: Emitter::new(end, vectors),
         };
         compiler.emitter.enter_and_leave();
         let mut entries = vec![0; end];
+        let mut starts = vec![0; end];
         let mut pc = 0;
         while pc < end {
             let offset = compiler.emitter.code.offset().0 as u32;
             let block = compiler.basic_block(pc)?;
+            starts[pc] = offset;
+            compiler.emitter.block_ends.resize(block.end, block.end);
             if block.is_worth_entering {
                 entries[pc] = offset;
             }
@@ -56,9 +65,18 @@ impl Native {
             ; jmp =>finished
         );
         emitter.emit_cold_code();
-        emitter.emit_slow_path();
+        emitter.emit_scheduler();
+        match vectors {
+            Vectors::Avx2 => emitter.emit_slow_path(),
+            Vectors::Avx512 => {
+                let mut back_end = Avx512::new(&mut emitter, None);
+                back_end.emit_slow_path();
+                back_end.emit_quad_gather();
+            }
+        }
         Some(Native {
             code: executable(&emitter.code.finalize().ok()?)?,
+            starts,
             entries,
             template: emitter.cells.finish(),
             groups: emitter.groups,
@@ -66,12 +84,18 @@ impl Native {
     }
 }
 
-fn is_host_supported() -> bool {
-    is_x86_feature_detected!("avx2")
+fn usable_vectors(widest: Vectors) -> Option<Vectors> {
+    let has_avx512 = is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl");
+    let has_avx2 = is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
         && is_x86_feature_detected!("f16c")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt");
+    has_avx2.then_some(if has_avx512 { widest } else { Vectors::Avx2 })
 }
 
 fn executable(bytes: &[u8]) -> Option<ExecutableBuffer> {
@@ -125,12 +149,13 @@ impl Compiler<'_> {
         let emitter = &mut self.emitter;
         let extent = emitter.cells.lasting(1);
         let refused = emitter.way_out(Reason::Before, first, 0);
+        let meets_others = emitter.way_to_others(first);
         x86!(emitter
             ; =>emitter.labels[first]
             ; mov eax, [context + extent]
             ; mov ecx, [context + extent + 4]
             ; cmp eax, [context + field!(ceiling)]
-            ; ja =>refused
+            ; ja =>meets_others
             ; cmp budget, rcx
             ; jb =>refused
             ; sub budget, rcx
@@ -179,13 +204,7 @@ impl Compiler<'_> {
     /// none.
     fn try_to_join(&mut self, pc: usize) -> bool {
         let routine = &self.program.routines[pc];
-        if routine.is_atomic
-            || routine.marks.is_watched
-            || routine
-                .steps
-                .iter()
-                .any(|step| step.effect.access().is_none())
-        {
+        if !self.segment.may_take(routine) {
             return false;
         }
         let length = self.segment.length;
@@ -218,6 +237,13 @@ impl Compiler<'_> {
             }
         }
 
+        if let Some(step) = routine.only_step()
+            && let Effect::Exit = step.effect
+            && self.try_to_exit(routine, step, pc)
+        {
+            return Ending::MayGoOn;
+        }
+
         let guard = self.segment.guard_of(routine, &mut self.emitter.cells);
         let guard = self.flush(&[pc], guard.filter(|&guard| guard != TRUE));
         let emitter = &mut self.emitter;
@@ -244,6 +270,40 @@ impl Compiler<'_> {
             }
         }
         Ending::MayGoOn
+    }
+
+    /// Emits the current segment and an exit after it. Returns false, with nothing emitted, if the
+    /// exit's condition does not fit in the segment.
+    fn try_to_exit(&mut self, routine: &Routine, step: &Step, pc: usize) -> bool {
+        let cells = &mut self.emitter.cells;
+        let Some(guard) = self.segment.guard_of(routine, cells) else {
+            return false;
+        };
+        let Some(exits) = self.segment.when(step, cells) else {
+            return false;
+        };
+        if guard != exits {
+            self.segment.note_guard();
+        }
+        // The interpreter may have to do it after all.
+        let exits = self.flush(&[pc], Some(exits).filter(|&exits| exits != TRUE));
+        let emitter = &mut self.emitter;
+        let Some(exits) = exits else {
+            x86!(emitter; mov eax, running);
+            emitter.exit(pc);
+            return true;
+        };
+        let some_exit = emitter.new_label();
+        emitter.read_mask(exits);
+        x86!(emitter
+            ; and eax, running
+            ; jnz =>some_exit
+        );
+        emitter.cold(move |this| {
+            x86!(this; =>some_exit);
+            this.exit(pc);
+        });
+        true
     }
 
     /// Emits the current segment and a jump after it. Returns false, with nothing emitted, if the
@@ -289,6 +349,7 @@ impl Emitter {
 
             ; =>self.leave
             ; mov [context + field!(budget)], budget
+            ; mov [context + field!(running)], running
             ; vzeroupper
             ; pop r15
             ; pop r14
@@ -333,10 +394,12 @@ impl Emitter {
     }
 
     /// Goes on only if all the running lanes take the branch at `pc`. If none does, it goes to the
-    /// next instruction, and if they are split it returns to Rust.
+    /// next instruction, and if they are split the lower counter goes first.
     fn require_all_taken(&mut self, pc: usize, target: usize, taken: Mask) {
+        if target == pc + 1 {
+            return;
+        }
         let split = self.new_label();
-        let leave = self.way_out(Reason::Split, pc, 0);
         self.read_mask(taken);
         x86!(self
             ; and eax, running
@@ -345,25 +408,15 @@ impl Emitter {
             ; jne =>split
         );
         self.cold(move |this| {
-            x86!(this
-                ; =>split
-                ; mov [context + field!(taken)], eax
-                ; mov DWORD [context + field!(target)], target as i32
-                ; jmp =>leave
-            );
+            x86!(this; =>split);
+            this.split(pc, target);
         });
     }
 
-    /// A jump back returns to Rust if it passes lanes that wait, or if the turn is over.
     fn jump(&mut self, pc: usize, target: usize) {
         if target <= pc {
             let reschedule = self.way_out(Reason::JumpedBack, target, 0);
-            x86!(self
-                ; cmp DWORD [context + field!(floor)], target as i32
-                ; ja =>reschedule
-                ; cmp budget, [context + field!(turn_mark)]
-                ; jbe =>reschedule
-            );
+            self.require_leave_to_jump_back(target, reschedule);
         }
         x86!(self; jmp =>self.labels[target]);
     }

@@ -2,14 +2,21 @@
 
 use sassure_lang::ir::{LANES, Space};
 
-use super::layout::{CELL, Cell};
+use super::layout::{Cell, word_size};
+use crate::options::Vectors;
 use crate::program::Offset;
+
+/// How many bytes ahead global memory is prefetched. The next warps mostly use what lies a little
+/// further on, which the host cannot tell from so short a stream.
+pub const LOOK_AHEAD: i32 = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transfer {
     Load,
     Store,
     FetchAdd,
+    /// Each lane in turn loads, computes and stores. Only the interpreter is its slow path.
+    Update,
 }
 
 /// Only loads have more than one member.
@@ -24,13 +31,18 @@ pub struct Group {
     pub members: Vec<Member>,
     /// Where its cache is. It is given out when the group is emitted.
     pub cache: Cell,
+    /// A second cache, for generic addresses that lie in local memory.
+    pub local_cache: Option<Cell>,
+    /// The high word of every base, if the code does not hand that to the slow path.
+    pub constant_high: Option<u32>,
+    pub vectors: Vectors,
 }
 
 #[derive(Clone)]
 pub struct Member {
     /// How far its offset is from the group's.
     pub distance: i32,
-    /// The first of its cells, one for each word that it moves.
+    /// Where the words that it moves are put aside, one after another.
     pub cells: Cell,
     pub pc: u32,
     /// Its position among the segment's accesses.
@@ -60,7 +72,7 @@ impl Group {
         self.members.iter().flat_map(move |member| {
             (0..self.words_per_member() as i32).map(move |word| GroupWord {
                 distance: (member.distance + 4 * word) * scale,
-                cell: member.cells + word * CELL,
+                cell: member.cells + word * word_size(self.vectors),
             })
         })
     }

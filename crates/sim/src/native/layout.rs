@@ -4,9 +4,11 @@
 //! Scratch cells lie below it, and constants and caches above it.
 
 use bytemuck::{Pod, Zeroable};
+use sassure_lang::ir::LANES;
 
 use crate::frame::Slot;
 use crate::lanes::Lanes;
+use crate::options::Vectors;
 
 /// One vector: a word for each lane of a quarter.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -18,6 +20,21 @@ pub type Cell = i32;
 
 /// The size of a cell, in bytes.
 pub const CELL: i32 = size_of::<Eight>() as i32;
+/// The size of a word of all lanes, in bytes.
+pub const WORD: i32 = size_of::<Lanes>() as i32;
+
+/// Two cells, as a context is allocated. No vector of 64 bytes then lies in two cache lines.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line([Eight; 2]);
+
+/// Lanes that the code has put down, at the start of a basic block.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Waiting {
+    pub pc: u32,
+    pub lanes: u32,
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -30,9 +47,21 @@ pub struct Header {
     pub local: usize,
     /// The address of the slow path's environment.
     pub environment: usize,
+    /// The address of the code, and that of [`Native::starts`](super::Native).
+    pub code: usize,
+    pub starts: usize,
+    /// For each change of the running lanes, the budget times the growth in their number.
+    pub lane_steps: u64,
+    /// The size in bytes of the entries of `waiting` after the first.
+    pub top: u64,
     pub running: u32,
     pub floor: u32,
+    /// The lowest instruction above the running lanes at which any others stand.
     pub ceiling: u32,
+    /// The same for the lanes that the code has not put down itself.
+    pub wall: u32,
+    /// The code may put down lanes only before this instruction.
+    pub bound: u32,
     pub has_diverged: u32,
     /// The processor's control word for each rounding.
     pub roundings: [u32; 4],
@@ -42,14 +71,19 @@ pub struct Header {
     pub target: u32,
     /// Not zero once an access has faulted.
     pub has_failed: u32,
-    /// For the slow path, the lanes of the quarter that take part.
+    /// For the slow path, the lanes that take part, from the first that the code is working on.
     pub mask: u32,
-    padding: [u32; 4],
-    /// For the slow path, the low and the high words of their bases. Accesses also use the first
-    /// as scratch.
-    pub base: [Eight; 2],
+    /// The mask registers, while the slow path runs.
+    pub saved_masks: [u32; 18],
+    /// For the slow path, the low and the high words of those lanes' bases. Accesses also use the
+    /// first as scratch.
+    pub base: [Lanes; 2],
+    /// Room for the data of an access that goes lane by lane.
+    pub staging: [Lanes; 4],
+    /// A stack with the lowest counter on top. Its first entry lies above every instruction.
+    pub waiting: [Waiting; 2 * LANES],
     /// The vector registers, while the slow path runs.
-    pub saved: [Eight; 16],
+    pub saved: [Eight; 64],
     /// For each mask of eight lanes, the vector that is all ones in those lanes.
     pub spread: [Eight; 256],
 }
@@ -67,6 +101,10 @@ impl Header {
             // MXCSR with every exception masked, rounding to nearest, down, up and toward zero.
             roundings: [0x1f80, 0x3f80, 0x5f80, 0x7f80],
             spread: std::array::from_fn(spread),
+            waiting: [Waiting {
+                pc: u32::MAX,
+                lanes: 0,
+            }; 2 * LANES],
             ..Header::zeroed()
         }
     }
@@ -86,7 +124,9 @@ pub struct Cache {
     pub slack: Eight,
     /// The host's address for the base `low`, or zero if no region is known.
     pub host: usize,
-    pub padding: [usize; 3],
+    /// Not zero if another thread of the host may use the region meanwhile.
+    pub is_contended: usize,
+    pub padding: [usize; 2],
 }
 
 impl Cache {
@@ -101,14 +141,16 @@ pub enum Reason {
     JumpedBack,
     Split,
     Fault,
+    Ended,
 }
 
 impl Reason {
-    const ALL: [Reason; 4] = [
+    const ALL: [Reason; 5] = [
         Reason::Before,
         Reason::JumpedBack,
         Reason::Split,
         Reason::Fault,
+        Reason::Ended,
     ];
 
     pub fn pack(self, pc: usize) -> i64 {
@@ -118,6 +160,14 @@ impl Reason {
     #[inline(always)]
     pub fn unpack(result: u64) -> (Reason, u32) {
         (Reason::ALL[(result >> 32) as usize], result as u32)
+    }
+}
+
+/// How many bytes it takes to put a word aside, for the lanes that the code works on at once.
+pub fn word_size(vectors: Vectors) -> i32 {
+    match vectors {
+        Vectors::Avx2 => CELL,
+        Vectors::Avx512 => WORD,
     }
 }
 

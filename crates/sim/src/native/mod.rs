@@ -1,11 +1,11 @@
-//! A just-in-time compiler from micro-operations to x86-64 with AVX2 and FMA.
+//! A just-in-time compiler from micro-operations to x86-64, with AVX-512 or with AVX2 and FMA.
 //!
-//! Straight code is joined into *segments*. Each becomes a loop over the four quarters of a warp,
-//! with its values in vector registers. Branches on which the running lanes agree stay inside the
-//! generated code. For anything else the code returns, and the interpreter goes on.
+//! Straight code is joined into *segments*, whose values stay in vector registers. Branches, exits
+//! and most divergence stay inside the generated code. For anything else the code returns, and the
+//! interpreter goes on.
 //!
 //! `flow.rs` walks the program, `segment.rs` joins instructions, `plan.rs` orders a segment's work,
-//! and `body.rs` emits it. `context.rs` calls the result.
+//! and `body.rs` has a back end emit it. `context.rs` calls the result.
 
 #![expect(
     clippy::useless_conversion,
@@ -15,24 +15,23 @@
 #[macro_use]
 mod macros;
 
-mod access;
-mod allocate;
-mod arithmetic;
+mod avx2;
+mod avx512;
 mod body;
 mod cells;
 mod compiled;
 mod context;
+mod divergence;
 mod emitter;
 mod flow;
 mod group;
 mod layout;
-mod loads;
 mod plan;
 mod registers;
+mod request;
 mod segment;
 mod slow;
-mod stores;
-mod vex;
+mod update;
 
 pub use compiled::Native;
 pub use context::Context;

@@ -4,36 +4,52 @@
 use rustc_hash::FxHashSet;
 use sassure_lang::ir::Space;
 
-use super::group::{Group, Member, Transfer};
+use super::group::{Group, GroupWord, Member, Transfer};
 use super::layout::Cell;
-use super::segment::{RUNNING, Request, Timed};
+use super::request::{Request, Update};
+use super::segment::{RUNNING, Timed};
 use crate::frame::Slot;
-use crate::graph::{Graph, Node, Value};
+use crate::graph::{Function, Graph, Node, Value};
 use crate::ops::Kind;
+use crate::options::Vectors;
 
 /// Loads that are this many bytes apart, or more, are not grouped.
 const MAX_SPAN: i64 = 1 << 16;
 
-/// One piece of work for a quarter of the warp.
+/// One piece of work, for the lanes that the code works on at once.
 pub enum Op {
     Compute(Value, Node),
+    /// Computes a word that is a bitwise function of others, in place of several nodes.
+    Logic(Value, Function),
     Access(Box<Batch>),
     /// Writes a register in the running lanes.
     Commit(Slot, Value),
     /// Writes a register that the warp has once.
     CommitAll(Slot, Value),
-    /// Adds the quarter's part of a bit's mask to the first word of a cell.
+    /// Puts those lanes' part of a bit's mask in the first word of a cell.
     Collect(Cell, Value),
     /// Puts the whole mask of a uniform bit there.
     CollectAll(Cell, Value),
+    /// Leaves the instruction at this index to the interpreter, if the bit is true in any lane.
+    HandOver(u32, Value),
+    /// Gives the words that one lane's update stores.
+    Propose(Vec<Value>),
 }
 
 impl Op {
     /// Calls `visit` with each value that the operation needs in a register or from memory.
     pub fn for_each_source(&self, mut visit: impl FnMut(Value)) {
         match self {
-            // The first operand is a whole snapshot, and is never in a register.
-            Op::Compute(_, (Kind::Gather, [_, lane, _])) => visit(*lane),
+            Op::Logic(_, function) => {
+                for leaf in function.leaves.into_iter().flatten() {
+                    visit(leaf);
+                }
+            }
+            Op::Propose(words) => {
+                for &word in words {
+                    visit(word);
+                }
+            }
             Op::Compute(_, (kind, operands)) => {
                 for &operand in &operands[..kind.operands().len()] {
                     visit(operand);
@@ -49,9 +65,10 @@ impl Op {
                 visit(*value);
                 visit(RUNNING);
             }
-            Op::CommitAll(_, value) | Op::Collect(_, value) | Op::CollectAll(_, value) => {
-                visit(*value)
-            }
+            Op::CommitAll(_, value)
+            | Op::Collect(_, value)
+            | Op::CollectAll(_, value)
+            | Op::HandOver(_, value) => visit(*value),
         }
     }
 }
@@ -62,8 +79,10 @@ pub struct Batch {
     pub base: [Value; 2],
     /// The lanes that take part.
     pub mask: Value,
-    /// The words that are stored or added.
+    /// The words that are stored or added, or that an update needs.
     pub data: Vec<Value>,
+    /// What one lane of an update does.
+    pub update: Vec<Op>,
     /// True if anything reads what a fetch-and-add gives.
     pub is_fetched: bool,
 }
@@ -84,10 +103,14 @@ impl Batch {
                 offset: request.offset,
                 members: vec![member],
                 cache: 0,
+                local_cache: None,
+                constant_high: None,
+                vectors: request.vectors,
             },
             base: request.base,
             mask: request.mask,
             data: request.data,
+            update: request.update.map(lane_ops).unwrap_or_default(),
             is_fetched: true,
         }
     }
@@ -103,7 +126,7 @@ impl Batch {
             && self.mask == load.mask;
         let distance = i64::from(load.offset.bytes) - i64::from(group.offset.bytes);
         // Members must be aligned alike, and in local memory lie whole rows apart.
-        let step = if group.space == Space::Local {
+        let step = if matches!(group.space, Space::Local | Space::Generic) {
             group.bytes.max(4)
         } else {
             group.bytes
@@ -154,7 +177,9 @@ fn joinable<'b>(
         return None;
     }
     for (_, batch) in batches.iter_mut().rev() {
-        if batch.group.transfer != Transfer::Load && batch.group.space == request.space {
+        let spaces = [batch.group.space, request.space];
+        let may_meet = spaces[0] == spaces[1] || spaces.contains(&Space::Generic);
+        if batch.group.transfer != Transfer::Load && may_meet {
             return None;
         }
         if let Some(distance) = batch.distance_of(request) {
@@ -165,7 +190,7 @@ fn joinable<'b>(
 }
 
 /// Adds the nodes that these operations need, and puts each operation as early as it may be.
-pub fn ordered(graph: &Graph, mut ops: Vec<Timed<Op>>) -> Vec<Op> {
+pub fn ordered(graph: &Graph, mut ops: Vec<Timed<Op>>, vectors: Vectors) -> Vec<Op> {
     let mut needed = Needed {
         nodes: vec![false; graph.nodes().len()],
         cells: FxHashSet::default(),
@@ -173,27 +198,46 @@ pub fn ordered(graph: &Graph, mut ops: Vec<Timed<Op>>) -> Vec<Op> {
     for (_, op) in &ops {
         op.for_each_source(|value| needed.add(value));
     }
-    for (index, &(kind, operands)) in graph.nodes().iter().enumerate().rev() {
+    for index in (0..graph.nodes().len()).rev() {
         if needed.nodes[index] {
-            for operand in operands {
-                needed.add(operand);
-            }
-            ops.push((
-                index + 1,
-                Op::Compute(Value::Computed(index as u32), (kind, operands)),
-            ));
+            let op = operation(graph, index, vectors);
+            op.for_each_source(|value| needed.add(value));
+            ops.push((index + 1, op));
         }
     }
 
     // What is done at one time comes after the node that was made last. So an access comes before
     // the nodes that use what it loads.
-    ops.sort_by_key(|(time, op)| (*time, !matches!(op, Op::Compute(..))));
+    ops.sort_by_key(|(time, op)| (*time, !matches!(op, Op::Compute(..) | Op::Logic(..))));
     for (_, op) in &mut ops {
         if let Op::Access(batch) = op {
-            batch.is_fetched = needed.cells.contains(&batch.group.members[0].cells);
+            let is_needed = |word: GroupWord| needed.cells.contains(&word.cell);
+            batch.is_fetched = batch.group.words().any(is_needed);
         }
     }
     ops.into_iter().map(|(_, op)| op).collect()
+}
+
+/// The operation for the node with this index.
+fn operation(graph: &Graph, index: usize, vectors: Vectors) -> Op {
+    let value = Value::Computed(index as u32);
+    let node @ (kind, operands) = graph.nodes()[index];
+    let function = graph.function(value);
+    let is_inner = |operand: &Value| {
+        matches!(operand, Value::Computed(_)) && !function.leaves.contains(&Some(*operand))
+    };
+    let is_logic = matches!(kind, Kind::And | Kind::AndNot | Kind::Or | Kind::Xor)
+        && function.leaves[1].is_some();
+    if vectors == Vectors::Avx512 && is_logic && operands.iter().any(is_inner) {
+        Op::Logic(value, function)
+    } else {
+        Op::Compute(value, node)
+    }
+}
+
+fn lane_ops(update: Update) -> Vec<Op> {
+    let end = (update.graph.nodes().len(), Op::Propose(update.stored));
+    ordered(&update.graph, vec![end], Vectors::Avx512)
 }
 
 /// The values that something reads.

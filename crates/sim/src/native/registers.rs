@@ -1,4 +1,4 @@
-//! Tracks what the sixteen vector registers hold, and when each value is next needed.
+//! Tracks what AVX2's sixteen vector registers hold, and when each value is next needed.
 //!
 //! When none is free, the one whose value is needed furthest ahead is given up. This is Belady's
 //! algorithm.

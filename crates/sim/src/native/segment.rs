@@ -1,20 +1,25 @@
-//! Joins instructions that can run a quarter of the warp at a time into one graph, by symbolic
-//! execution of their routines.
+//! Joins instructions into one graph, by symbolic execution of their routines.
 //!
-//! Lanes see each other only through memory, gathers, ballots and the warp's own registers. A
-//! segment ends before any of those would see another quarter too early or too late. A method here
-//! gives `None` where that would happen.
+//! Lanes see each other only through memory, gathers, ballots and the warp's own registers. Where
+//! the code runs a quarter of the warp at a time, a segment ends before any of those would see
+//! another quarter too early or too late. A method here gives `None` where that would happen.
+//!
+//! Code for a whole warp also takes instructions that it can run only in the usual case. Such an
+//! instruction starts a segment, so that the interpreter finds the frame up to date.
 
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::Space;
 
 use super::cells::Cells;
 use super::group::Transfer;
-use super::layout::{CELL, Cell};
+use super::layout::{CELL, Cell, word_size};
+use super::request::Request;
+use super::update::{self, MAX_CAPTURES};
 use crate::frame::{Frame, Location, Slot};
 use crate::graph::{Graph, TRUE, Value, ZERO};
 use crate::ops::{Compute, Kind};
-use crate::program::{Access, Effect, Offset, Program, Role, Routine, Step};
+use crate::options::Vectors;
+use crate::program::{Access, Effect, Program, Role, Routine, Step};
 
 pub const RUNNING: Value = Value::Bit(Frame::RUNNING);
 
@@ -28,8 +33,11 @@ pub type Timed<T> = (usize, T);
 
 pub struct Segment<'a> {
     pub program: &'a Program,
+    vectors: Vectors,
     pub graph: Graph,
     pub requests: Vec<Timed<Request>>,
+    /// Instructions, each with the lanes for which the interpreter must run it.
+    pub hand_overs: Vec<Timed<(u32, Value)>>,
     pub preludes: Vec<(Cell, Prelude)>,
     /// The last value that has been written to each register.
     pub written: FxHashMap<Location, Timed<Value>>,
@@ -43,22 +51,8 @@ pub struct Segment<'a> {
     // The rest belongs to one instruction.
     temporaries: FxHashMap<Location, Value>,
     guard: Value,
-}
-
-/// One access that the segment makes.
-pub struct Request {
-    pub transfer: Transfer,
-    pub space: Space,
-    pub base: [Value; 2],
-    pub offset: Offset,
-    pub bytes: u32,
-    /// The lanes that make it.
-    pub mask: Value,
-    pub data: Vec<Value>,
-    /// The first of its cells, one for each word. Loaded words go there, and stored ones are put
-    /// there first.
-    pub cells: Cell,
-    pub pc: u32,
+    /// True if what it reads must be right even in the lanes that are not active.
+    reads_all_lanes: bool,
 }
 
 /// What is put in cells before the loop, since it comes from the whole warp.
@@ -71,9 +65,11 @@ pub enum Prelude {
 }
 
 impl<'a> Segment<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, vectors: Vectors) -> Self {
         Segment {
             program,
+            vectors,
+            hand_overs: Vec::new(),
             graph: Graph::default(),
             requests: Vec::new(),
             preludes: Vec::new(),
@@ -83,6 +79,7 @@ impl<'a> Segment<'a> {
             uniform: Vec::new(),
             temporaries: FxHashMap::default(),
             guard: TRUE,
+            reads_all_lanes: false,
         }
     }
 
@@ -101,11 +98,22 @@ impl<'a> Segment<'a> {
         self.graph.nodes().len()
     }
 
+    /// False if an instruction fits in no segment, whatever its operands are.
+    pub fn may_take(&self, routine: &Routine) -> bool {
+        let is_whole = self.is_whole();
+        let fits = |step: &Step| step.effect.access().is_some() || is_whole && is_rare(step);
+        !routine.marks.is_watched
+            && (is_whole || !routine.is_atomic)
+            && routine.steps.iter().all(fits)
+    }
+
     /// Adds an instruction that does not change control, and returns true. If the instruction does
     /// not fit, the segment's meaning stays as it was.
     pub fn try_add(&mut self, routine: &Routine, pc: u32, cells: &mut Cells) -> bool {
         let requests_before = self.requests.len();
+        let hand_overs_before = self.hand_overs.len();
         let Some(writes) = self.execute(routine, pc, cells) else {
+            self.hand_overs.truncate(hand_overs_before);
             self.requests.truncate(requests_before);
             return false;
         };
@@ -122,6 +130,7 @@ impl<'a> Segment<'a> {
     pub fn guard_of(&mut self, routine: &Routine, cells: &mut Cells) -> Option<Value> {
         self.temporaries.clear();
         self.guard = TRUE;
+        self.reads_all_lanes = self.is_whole() && routine.gathers();
         self.compute_all(&routine.guard_ops, cells)?;
         self.guard = self.read(Location::Bit(routine.guard));
         Some(self.guard)
@@ -149,13 +158,25 @@ impl<'a> Segment<'a> {
 
     /// True if the value is known to be the same in every lane.
     pub fn is_uniform(&mut self, value: Value) -> bool {
-        while let Some(&(_, operands)) = self.graph.nodes().get(self.uniform.len()) {
-            let is_uniform = operands
-                .into_iter()
-                .all(|operand| self.is_known_uniform(operand));
-            self.uniform.push(is_uniform);
-        }
+        self.find_uniform_nodes();
         self.is_known_uniform(value)
+    }
+
+    /// Looks at the nodes that are new.
+    pub fn find_uniform_nodes(&mut self) {
+        while let Some(&(kind, operands)) = self.graph.nodes().get(self.uniform.len()) {
+            let [a, b, c] = operands.map(|operand| self.is_known_uniform(operand));
+            self.uniform.push(match kind {
+                Kind::Broadcast => true,
+                Kind::Gather => a || b,
+                _ => a && b && c,
+            });
+        }
+    }
+
+    /// True if the code works on the whole warp at once.
+    fn is_whole(&self) -> bool {
+        self.vectors == Vectors::Avx512
     }
 
     /// Adds an instruction's nodes and accesses, and gives what it writes to registers.
@@ -166,11 +187,21 @@ impl<'a> Segment<'a> {
         cells: &mut Cells,
     ) -> Option<Vec<(Location, Value)>> {
         self.guard_of(routine, cells)?;
-        if routine.is_atomic {
-            return None;
+        let mut steps = &routine.steps[..];
+        let mut update = None;
+        if routine.is_atomic && !routine.only_polls() {
+            let (earlier, [load, store]) = steps.split_last_chunk()?;
+            if !earlier.iter().all(is_rare) {
+                return None;
+            }
+            update = Some((load, store));
+            steps = earlier;
         }
-        for step in &routine.steps {
+        for step in steps {
             self.execute_step(step, pc, cells)?;
+        }
+        if let Some((load, store)) = update {
+            self.execute_update(load, store, pc, cells)?;
         }
         let first_write = routine
             .finish
@@ -187,16 +218,78 @@ impl<'a> Segment<'a> {
         let (transfer, access) = match &step.effect {
             Effect::Load(access) => (Transfer::Load, access),
             Effect::Store(access) => (Transfer::Store, access),
-            Effect::FetchAdd { access, .. } if access.bytes == 4 => (Transfer::FetchAdd, access),
-            _ => return None,
+            Effect::FetchAdd { access, .. } => {
+                let is_pair = access.bytes == 8 && access.space != Space::Local && self.is_whole();
+                (access.bytes == 4 || is_pair).then_some((Transfer::FetchAdd, access))?
+            }
+            _ => return self.hand_over(when, pc),
         };
-        let first = self.request(transfer, access, when, pc, cells)?;
-        let happens = self.read(Location::Bit(step.when));
-        for (cell, &slot) in (first..).step_by(CELL as usize).zip(step.effect.outcome()) {
+        let first = self.room(access.data.len(), cells);
+        let request = self.request(transfer, access, when, pc, first)?;
+        self.requests.push((self.now(), request));
+        self.take_outcome(step, when, first);
+        Some(())
+    }
+
+    /// Leaves the instruction to the interpreter if any lane comes to the current step.
+    fn hand_over(&mut self, when: Value, pc: u32) -> Option<()> {
+        let only_loads = |(_, request): &Timed<Request>| request.transfer == Transfer::Load;
+        if self.length > 0 || !self.requests.iter().all(only_loads) {
+            return None;
+        }
+        let lanes = self.graph.binary(Kind::BitAnd, RUNNING, when);
+        self.hand_overs.push((self.now(), (pc, lanes)));
+        Some(())
+    }
+
+    fn execute_update(
+        &mut self,
+        load: &Step,
+        store: &Step,
+        pc: u32,
+        cells: &mut Cells,
+    ) -> Option<()> {
+        let accesses @ [access, _] = update::accesses(load, store)?;
+        if self.length > 0 || self.reads_all_lanes {
+            return None;
+        }
+        let when = self.when(load, cells)?;
+        let first = self.room(access.data.len() + MAX_CAPTURES, cells);
+        let mut request = self.request(Transfer::Update, access, when, pc, first)?;
+        let (update, captures) = update::for_one_lane(accesses, store, first, |at| self.read(at));
+        if captures.len() > MAX_CAPTURES {
+            return None;
+        }
+        request.update = Some(update);
+        for (location, value) in captures {
+            request.data.push(match location {
+                Location::Word(_) => value,
+                Location::Bit(_) => self.graph.unary(Kind::Spread, value),
+            });
+        }
+        self.requests.push((self.now(), request));
+        self.take_outcome(load, when, first);
+        // The writes to registers may use these results too.
+        self.compute_all(&store.ops, cells)
+    }
+
+    /// Gives the place for some words that the code puts aside.
+    fn room(&self, words: usize, cells: &mut Cells) -> Cell {
+        cells.scratch(words * (word_size(self.vectors) / CELL) as usize)
+    }
+
+    /// Notes that the outcome of a step, which the lanes `when` perform, is in these cells.
+    fn take_outcome(&mut self, step: &Step, when: Value, first: Cell) {
+        let happens = if self.reads_all_lanes {
+            self.graph.binary(Kind::BitAnd, RUNNING, when)
+        } else {
+            self.read(Location::Bit(step.when))
+        };
+        let cells = (first..).step_by(word_size(self.vectors) as usize);
+        for (cell, &slot) in cells.zip(step.effect.outcome()) {
             let outcome = self.graph.select(happens, Value::Cell(cell), ZERO);
             self.temporaries.insert(Location::Word(slot), outcome);
         }
-        Some(())
     }
 
     /// Gives each register's new value in the running lanes, with the old one where it is not
@@ -206,13 +299,12 @@ impl<'a> Segment<'a> {
         for op in ops {
             let register = op.destination();
             let when = self.read(Location::Bit(op.from[0]));
-            let value = self.read(op.kind.result().at(op.from[1]));
-            let when = self.graph.binary(Kind::BitAnd, self.guard, when);
-            // Otherwise the highest lane would decide, and that may be in any quarter.
+            let mut value = self.read(op.kind.result().at(op.from[1]));
+            let mut when = self.graph.binary(Kind::BitAnd, self.guard, when);
             if self.program.role(register).is_uniform()
                 && !(self.is_uniform(when) && self.is_uniform(value))
             {
-                return None;
+                (when, value) = self.of_highest_writer(when, value, op.kind)?;
             }
             let old = match writes.iter().rfind(|(written, _)| *written == register) {
                 Some(&(_, earlier)) => earlier,
@@ -227,15 +319,45 @@ impl<'a> Segment<'a> {
         Some(writes)
     }
 
-    /// Adds an access, and gives the first of its cells.
+    /// For a write to a register that the warp has once, whether any lane makes it, and the value of
+    /// the highest that does.
+    fn of_highest_writer(
+        &mut self,
+        when: Value,
+        value: Value,
+        kind: Kind,
+    ) -> Option<(Value, Value)> {
+        // That lane may be in any quarter.
+        if !self.is_whole() {
+            return None;
+        }
+        let graph = &mut self.graph;
+        let writers = graph.binary(Kind::BitAnd, RUNNING, when);
+        let mask = graph.unary(Kind::Broadcast, writers);
+        let mut has_writer = TRUE;
+        if writers != RUNNING {
+            let has_none = graph.binary(Kind::Equal, mask, ZERO);
+            has_writer = graph.binary(Kind::BitXor, has_none, TRUE);
+        }
+        let above = graph.leading_zeros(mask);
+        let lane = graph.with(Kind::Xor, above, 31);
+        if !kind.gives_bit() {
+            return Some((has_writer, graph.binary(Kind::Gather, value, lane)));
+        }
+        let word = graph.widen(value);
+        let gathered = graph.binary(Kind::Gather, word, lane);
+        Some((has_writer, graph.narrow(gathered)))
+    }
+
+    /// Describes an access whose words are put aside from `cells` on.
     fn request(
         &mut self,
         transfer: Transfer,
         access: &Access,
         when: Value,
         pc: u32,
-        cells: &mut Cells,
-    ) -> Option<Cell> {
+        cells: Cell,
+    ) -> Option<Request> {
         let Access {
             space,
             bytes,
@@ -246,7 +368,7 @@ impl<'a> Segment<'a> {
             let only_load = transfer == Transfer::Load && other.transfer == Transfer::Load;
             !only_load && may_alias(space, other.space)
         };
-        if self.requests.iter().any(conflicts) {
+        if !self.is_whole() && self.requests.iter().any(conflicts) {
             return None;
         }
 
@@ -260,12 +382,12 @@ impl<'a> Segment<'a> {
         // In a short loop of its own, all four quarters of such an access can wait for the host's
         // memory at once.
         let mut visits_left = MAX_VISITS;
-        if self.depends_on_load(base[0], &mut visits_left) {
+        if !self.is_whole() && self.depends_on_load(base[0], &mut visits_left) {
             return None;
         }
 
         let data = match transfer {
-            Transfer::Load => Vec::new(),
+            Transfer::Load | Transfer::Update => Vec::new(),
             _ => access
                 .data
                 .iter()
@@ -273,8 +395,7 @@ impl<'a> Segment<'a> {
                 .collect(),
         };
         let mask = self.graph.binary(Kind::BitAnd, RUNNING, when);
-        let cells = cells.scratch(access.data.len());
-        let request = Request {
+        Some(Request {
             transfer,
             space,
             base,
@@ -284,9 +405,9 @@ impl<'a> Segment<'a> {
             data,
             cells,
             pc,
-        };
-        self.requests.push((self.now(), request));
-        Some(cells)
+            update: None,
+            vectors: self.vectors,
+        })
     }
 
     /// True if the value is found to depend on one of the segment's loads from global memory.
@@ -313,6 +434,7 @@ impl<'a> Segment<'a> {
                 *operand = self.read(source);
             }
             let value = match op.kind {
+                kind if self.is_whole() => self.graph.add(kind, operands),
                 Kind::Broadcast if self.is_scalar(operands[0]) => {
                     Value::Cell(self.prelude(Prelude::Broadcast(operands[0]), cells))
                 }
@@ -365,7 +487,19 @@ impl<'a> Segment<'a> {
                 self.graph.binary(Kind::BitAnd, RUNNING, self.guard)
             }
             (_, Role::Temporary) => self.temporaries[&location],
+            _ if self.reads_all_lanes => self.in_all_lanes(location),
             _ => self.under_guard(self.current(location)),
+        }
+    }
+
+    /// What the segment has written is right only in the running lanes. The others still have what
+    /// the frame holds.
+    fn in_all_lanes(&mut self, register: Location) -> Value {
+        let current = self.current(register);
+        match register {
+            _ if self.program.role(register).is_uniform() => current,
+            Location::Word(_) => self.graph.select(RUNNING, current, register.into()),
+            Location::Bit(_) => self.graph.select_bit(RUNNING, current, register.into()),
         }
     }
 
@@ -393,7 +527,7 @@ impl<'a> Segment<'a> {
     }
 
     /// A node must have been looked at.
-    fn is_known_uniform(&self, value: Value) -> bool {
+    pub fn is_known_uniform(&self, value: Value) -> bool {
         match value {
             Value::Constant(_) => true,
             Value::Computed(index) => self.uniform[index as usize],
@@ -405,6 +539,15 @@ impl<'a> Segment<'a> {
             Value::Bit(slot) => self.program.role(Location::Bit(slot)).is_uniform(),
         }
     }
+}
+
+/// True if a step does nothing in the usual case: it stops the run, or a poll has failed.
+fn is_rare(step: &Step) -> bool {
+    let stops = matches!(
+        step.effect,
+        Effect::Trap | Effect::Misaligned { .. } | Effect::Unsupported(_) | Effect::EndTurn
+    );
+    stops && step.when != Frame::TRUE
 }
 
 /// True if one lane's access to the first space may meet another lane's to the second. Local memory

@@ -14,7 +14,7 @@ fn host_threads_lose_no_atomic_update_and_tear_no_wide_value() {
     let tearing = "S2R R4, SR_CTAID.X; MOV R5, R4; MOV R6, R4; MOV R7, R4;
         STG.128.SYS [0x10], R4; LDG.128.SYS R8, [0x10];
         ISETP.NE.AND P0, PT, R8, R11, PT; @P0 BPT.TRAP 0x1";
-    for engine in [Engine::Portable, Engine::Compiled] {
+    for engine in [Engine::Portable, Engine::CompiledForAvx2, Engine::Compiled] {
         let fixture = Fixture::new(&format!("{counting}; {tearing}"), 3000, 64);
         let threads = NonZero::new(4).unwrap();
         let report = fixture.run(Options {

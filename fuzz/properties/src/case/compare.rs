@@ -62,8 +62,10 @@ impl Case {
         let runs = [
             (Engine::Portable, None),
             (Engine::Vector, None),
+            (Engine::CompiledForAvx2, None),
             (Engine::Compiled, None),
             (Engine::Vector, Some(&cache)),
+            (Engine::CompiledForAvx2, Some(&cache)),
             (Engine::Compiled, Some(&cache)),
         ];
         for (engine, cache) in runs {

@@ -5,11 +5,11 @@
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
-use super::access::{CONSECUTIVE, Checked, LOOK_AHEAD, OFFSETS};
-use super::emitter::Emitter;
-use super::group::{Group, GroupWord, Member};
-use super::layout::{CELL, Cell};
-use super::registers::Register;
+use super::access::{CONSECUTIVE, Checked, OFFSETS};
+use crate::native::emitter::Emitter;
+use crate::native::group::{Group, GroupWord, LOOK_AHEAD, Member};
+use crate::native::layout::{CELL, Cell};
+use crate::native::registers::Register;
 use crate::ops::Kind;
 
 /// A group of this many words repays the tests for shapes that need no permutation.

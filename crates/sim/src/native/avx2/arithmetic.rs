@@ -1,14 +1,12 @@
 //! Instruction selection for each micro-operation, on eight lanes.
-//!
-//! A bit is a vector with all ones or all zeros in each lane.
 
 use dynasmrt::DynasmApi;
 use sassure_lang::ir::{FloatFormat, Rounding};
 
-use super::emitter::Emitter;
-use super::layout::{CELL, Cell};
-use super::registers::{Place, Register};
 use crate::graph::{Node, SIGN, Value};
+use crate::native::emitter::Emitter;
+use crate::native::layout::{CELL, Cell};
+use crate::native::registers::{Place, Register};
 use crate::ops::{Float, Kind};
 
 /// In the immediate of `vroundps` and `vroundpd`, this bit keeps an inexact result quiet.

@@ -3,11 +3,11 @@
 
 use dynasmrt::DynasmApi;
 
-use super::emitter::Emitter;
-use super::layout::{CELL, bit_offset, word_offset};
-use super::registers::{Place, Register};
 use crate::frame::{Frame, Slot};
 use crate::graph::Value;
+use crate::native::emitter::Emitter;
+use crate::native::layout::{CELL, bit_offset, word_offset};
+use crate::native::registers::{Place, Register};
 
 impl Emitter {
     /// Gives a register for the current operation to do as it likes with.

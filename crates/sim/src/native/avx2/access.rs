@@ -6,23 +6,20 @@
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use sassure_lang::ir::Space;
 
-use super::emitter::Emitter;
-use super::group::Group;
-use super::layout::{CELL, Cell};
-use super::plan::Batch;
-use super::registers::{Place, REGISTER_COUNT, Register};
-use super::slow;
 use crate::graph::Value;
 use crate::memory::LOCAL_ROW;
+use crate::native::emitter::Emitter;
+use crate::native::group::Group;
+use crate::native::layout::{CELL, Cell, WORD};
+use crate::native::plan::Batch;
+use crate::native::registers::{Place, REGISTER_COUNT, Register};
+use crate::native::slow;
 
 /// The general registers that can hold the eight lanes' offsets: `rax`, `rcx`, `rdx`, `rsi`, `rdi`
 /// and `r8` to `r10`.
 pub const OFFSETS: [u8; 8] = [0, 1, 2, 6, 7, 8, 9, 10];
 /// The offsets of eight consecutive words.
 pub const CONSECUTIVE: [u32; 8] = [0, 4, 8, 12, 16, 20, 24, 28];
-/// How many bytes ahead global memory is prefetched. The next warps mostly use what lies a little
-/// further on, which the host cannot tell from so short a stream.
-pub const LOOK_AHEAD: i32 = 256;
 
 /// What a check that has passed leaves in registers.
 #[derive(Clone, Copy)]
@@ -178,7 +175,7 @@ impl Emitter {
         vector!(self, vmovdqa, spare; high);
         x86!(self
             ; vmovdqa [context + field!(base)], Ry(low)
-            ; vmovdqa [context + field!(base) + CELL], Ry(spare)
+            ; vmovdqa [context + field!(base) + WORD], Ry(spare)
             ; mov esi, group
             ; call =>self.slow_path
             ; jmp =>done

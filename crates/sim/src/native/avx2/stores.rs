@@ -6,11 +6,11 @@
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use sassure_lang::ir::Space;
 
-use super::access::{CONSECUTIVE, Checked, LOOK_AHEAD, OFFSETS};
-use super::emitter::Emitter;
-use super::group::{Group, GroupWord};
-use super::layout::{CELL, Cell};
-use super::registers::Register;
+use super::access::{CONSECUTIVE, Checked, OFFSETS};
+use crate::native::emitter::Emitter;
+use crate::native::group::{Group, GroupWord, LOOK_AHEAD};
+use crate::native::layout::{CELL, Cell};
+use crate::native::registers::Register;
 
 impl Emitter {
     /// `data` holds the same words as the cells.

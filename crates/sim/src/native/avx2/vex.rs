@@ -2,8 +2,8 @@
 //!
 //! All are on whole 256-bit registers.
 
-use super::emitter::Emitter;
-use super::registers::Register;
+use crate::native::emitter::Emitter;
+use crate::native::registers::Register;
 use crate::ops::Kind;
 
 struct Opcode {

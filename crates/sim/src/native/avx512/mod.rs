@@ -1,0 +1,17 @@
+//! The back end for AVX-512, where a warp's word is two vectors and a bit is one mask register.
+//!
+//! Each operation is done for the whole warp before the next, so a segment may hold any accesses,
+//! gathers and ballots. A value that is the same in every lane takes only one vector.
+
+mod access;
+mod allocate;
+mod arithmetic;
+mod evex;
+mod loads;
+mod operations;
+mod registers;
+mod state;
+mod stores;
+mod updates;
+
+pub use state::Avx512;

@@ -1,0 +1,190 @@
+//! Atomic updates of 4 or 8 bytes, as a loop over the lanes that take part.
+//!
+//! Where another host thread may reach the memory, an addition is locked, and any other update is a
+//! loop round a compare-and-swap. What each lane found goes to the group's cells.
+//!
+//! In the loop, `edx` has the lanes that are left, `ebx` the current one, and `r8` its address.
+
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+
+use super::access::{OFFSETS, Site};
+use super::evex::Operand::Register;
+use super::evex::*;
+use super::state::{Avx512, Half};
+use crate::graph::Value;
+use crate::native::layout::{Cell, WORD};
+use crate::native::plan::Batch;
+
+impl Avx512<'_> {
+    pub(super) fn fetch_add(&mut self, batch: &Batch) {
+        let site = self.start_update(batch, batch.group.members[0].cells);
+        if site.group.is_exposed() {
+            let is_contended = self.new_label();
+            x86!(self
+                ; cmp DWORD [context + site.group.cache + cached!(is_contended)], 0
+                ; jne =>is_contended
+            );
+            let site = site.clone();
+            self.out_of_line(move |this| {
+                x86!(this; =>is_contended);
+                this.add_in_each_lane(&site, Addition::Locked);
+                x86!(this; jmp =>site.done);
+            });
+        }
+        let addition = if batch.is_fetched {
+            Addition::Fetching
+        } else {
+            Addition::Plain
+        };
+        self.add_in_each_lane(&site, addition);
+        x86!(self; =>site.done);
+    }
+
+    pub(super) fn update(&mut self, batch: &Batch) {
+        let cells = batch.group.members[0].cells;
+        let is_pair = batch.group.bytes == 8;
+        // The lanes' code uses all the registers.
+        self.spill_all();
+        let site = self.start_update(batch, cells + WORD * batch.group.words_per_member() as i32);
+        let next = self.start_lane();
+        let again = self.new_label();
+        let stored = self.new_label();
+        if is_pair {
+            x86!(self; mov rax, [r8]);
+        } else {
+            x86!(self; mov eax, [r8]);
+        }
+        x86!(self
+            ; =>again
+            ; mov rcx, rax
+        );
+        self.keep_found(&site);
+        Avx512::new(self, None).operations(&batch.update);
+        if site.group.is_exposed() {
+            let is_contended = self.new_label();
+            x86!(self
+                ; cmp DWORD [context + site.group.cache + cached!(is_contended)], 0
+                ; jne =>is_contended
+            );
+            self.out_of_line(move |this| {
+                // An update that changes nothing is as good as its load.
+                x86!(this
+                    ; =>is_contended
+                    ; cmp rcx, rax
+                    ; je =>stored
+                );
+                if is_pair {
+                    x86!(this; lock cmpxchg [r8], rcx);
+                } else {
+                    x86!(this; lock cmpxchg [r8], ecx);
+                }
+                x86!(this
+                    ; jne =>again
+                    ; jmp =>stored
+                );
+            });
+        }
+        if is_pair {
+            x86!(self; mov [r8], rcx);
+        } else {
+            x86!(self; mov [r8], ecx);
+        }
+        x86!(self
+            ; =>stored
+            ; blsr edx, edx
+            ; jnz =>next
+            ; =>site.done
+        );
+        self.registers.forget_all();
+    }
+
+    /// Puts in `rcx` what one lane's update has computed.
+    pub(super) fn propose(&mut self, words: &[Value]) {
+        for (&word, general) in words.iter().zip([RCX, R9]) {
+            let vector = self.vector(word, Half::Low);
+            self.emit(unary(VMOVD, vector, Register(general)).on_128_bits());
+        }
+        if words.len() == 2 {
+            self.join_high_word();
+        }
+    }
+
+    /// Puts the batch's data in the cells from `first` on, makes the check, and readies the loop.
+    fn start_update(&mut self, batch: &Batch, first: Cell) -> Site {
+        for (cell, &word) in (first..).step_by(WORD as usize).zip(&batch.data) {
+            let vectors = self.vectors(word);
+            self.put_aside(vectors, cell);
+        }
+        let site = self.site(batch);
+        self.check(&site, |_, _| unreachable!("no update is local"));
+        self.put_aside(OFFSETS, field!(base));
+        self.on_mask(GENERAL_OF_MASK, RDX, Register(site.masks[0]));
+        site
+    }
+
+    /// Emits the top of the loop, and gives its label.
+    fn start_lane(&mut self) -> DynamicLabel {
+        let next = self.new_label();
+        x86!(self
+            ; =>next
+            ; tzcnt ebx, edx
+            ; mov r8d, [context + rbx * 4 + field!(base)]
+            ; add r8, r11
+        );
+        next
+    }
+
+    fn add_in_each_lane(&mut self, site: &Site, addition: Addition) {
+        let cells = site.group.members[0].cells;
+        let is_pair = site.group.bytes == 8;
+        let next = self.start_lane();
+        x86!(self; mov ecx, [context + rbx * 4 + cells]);
+        if is_pair {
+            x86!(self; mov r9d, [context + rbx * 4 + cells + WORD]);
+            self.join_high_word();
+        }
+        match (addition, is_pair) {
+            (Addition::Plain, false) => x86!(self; add [r8], ecx),
+            (Addition::Plain, true) => x86!(self; add [r8], rcx),
+            (Addition::Fetching, false) => x86!(self; xadd [r8], ecx),
+            (Addition::Fetching, true) => x86!(self; xadd [r8], rcx),
+            (Addition::Locked, false) => x86!(self; lock xadd [r8], ecx),
+            (Addition::Locked, true) => x86!(self; lock xadd [r8], rcx),
+        }
+        if addition != Addition::Plain {
+            self.keep_found(site);
+        }
+        x86!(self
+            ; blsr edx, edx
+            ; jnz =>next
+        );
+    }
+
+    /// Puts `r9d` above `ecx`.
+    fn join_high_word(&mut self) {
+        x86!(self
+            ; shl r9, 32
+            ; or rcx, r9
+        );
+    }
+
+    /// Moves what the lane found from `rcx` to its cells.
+    fn keep_found(&mut self, site: &Site) {
+        let cells = site.group.members[0].cells;
+        x86!(self; mov [context + rbx * 4 + cells], ecx);
+        if site.group.bytes == 8 {
+            x86!(self
+                ; shr rcx, 32
+                ; mov [context + rbx * 4 + cells + WORD], ecx
+            );
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Addition {
+    /// Nothing reads what was in memory.
+    Plain,
+    Fetching,
+    Locked,
+}
