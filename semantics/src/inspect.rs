@@ -1,6 +1,6 @@
 //! Evaluations that give the value of every term, for showing to people.
 
-use sassure_lang::ir::{Behaviour, LANES, Node, Rounding, Term};
+use sassure_lang::ir::{Behaviour, Input, LANES, Node, Recall, Rounding, Term};
 use sassure_lang::{FileId, Isa, Theorem};
 use sassure_runtime::{FaultKind, Global, Host, Launch, Registers};
 
@@ -33,7 +33,8 @@ pub fn evaluate_once(
     }
 }
 
-/// Gives the value of each term of a theorem's `requires` and `ensures`, in lane 0.
+/// Gives the value of each term of a theorem's `requires` and `ensures`, in lane 0, with zeros in
+/// memory.
 pub fn evaluate_clauses(
     isa: &Isa,
     theorem: &Theorem,
@@ -41,12 +42,29 @@ pub fn evaluate_clauses(
     before: &Registers,
     after: &Registers,
 ) -> Vec<u128> {
+    evaluate_clauses_on(isa, theorem, parameters, before, after, |_, _| 0)
+}
+
+/// The same, where `memory` gives the byte at an address.
+pub fn evaluate_clauses_on(
+    isa: &Isa,
+    theorem: &Theorem,
+    parameters: &[u64],
+    before: &Registers,
+    after: &Registers,
+    memory: impl Fn(Recall, u64) -> u8,
+) -> Vec<u128> {
     theorem.terms.evaluate(|term, values| {
         let value = |operand: Term| values[operand.index()];
         match theorem.terms.node(term) {
             Node::Var(index) => parameters[index].into(),
             Node::Register(file, number) => read(isa, before, file, value(number) as u64),
             Node::Final(file, number) => read(isa, after, file, value(number) as u64),
+            Node::Apply(function, address) => {
+                memory(Recall::of_function(function), value(address) as u64).into()
+            }
+            // Code is run at offset 0.
+            Node::Input(Input::Pc) => 0,
             Node::Float(op, format, operands, rounding) => {
                 let rounding = Rounding::from_bits(value(rounding));
                 float::apply(op, format, operands.map(value), rounding)

@@ -19,6 +19,6 @@ mod warp;
 
 pub use evaluate::Change;
 pub use grid::{run, run_observed};
-pub use inspect::{evaluate_clauses, evaluate_once};
+pub use inspect::{evaluate_clauses, evaluate_clauses_on, evaluate_once};
 pub use run::Observed;
 pub use taint::Taint;

@@ -115,12 +115,14 @@ impl Builder<'_> {
             FieldKind::Register(file) => {
                 let file = &self.isa[file];
                 let number = self.integer(Value::Bits(field), Radix::Decimal, next);
-                let plain = self.literal(file.prefix.as_deref().unwrap_or_default(), number);
-                let Some(wired) = &file.wired else {
-                    return plain;
-                };
-                let named = self.literal(&wired.name, next);
-                self.either(Test::HasValues(vec![(field, wired.number)]), named, plain)
+                let mut start = self.literal(file.prefix.as_deref().unwrap_or_default(), number);
+                for (name, number) in file.names() {
+                    if file.own_name(number) == Some(name) {
+                        let named = self.literal(name, next);
+                        start = self.either(Test::HasValues(vec![(field, number)]), named, start);
+                    }
+                }
+                start
             }
             FieldKind::Float(format) => self.float(field, format, next),
             FieldKind::Signed if radix == Radix::Unsigned => {

@@ -137,14 +137,15 @@ impl Product<'_> {
     /// reaches.
     fn signed(&mut self, side: usize, field: usize) -> Term {
         let side = &self.sides[side];
-        if side.form.fields[field].kind != FieldKind::Relative {
+        let model = &side.form.fields[field];
+        if model.kind != FieldKind::Relative {
             return side.fields[field];
         }
         let distance = self.terms.resize_signed(side.fields[field], REACH_WIDTH);
         let offset = self.terms.resize(self.offset, REACH_WIDTH);
-        let origin = self
-            .terms
-            .binary_constant(BinaryOp::Add, offset, side.form.stride().into());
+        let origin =
+            self.terms
+                .binary_constant(BinaryOp::Add, offset, side.form.origin(model, 0).into());
         self.terms.binary(BinaryOp::Add, origin, distance)
     }
 

@@ -1,18 +1,34 @@
 //! Runs a theorem's code on terms, for one lane, along one way that its registers can alias.
 //!
+//! Branches are if-converted: each instruction runs under the condition that control reaches it.
+//! The earliest waiting instruction goes first, so paths merge, and a loop is unrolled for as long as
+//! the solver finds that it can go round again.
+//!
 //! Each term and effect is modelled, or is unknown, or is an obstacle, so the matches on them have
 //! no catch-all.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_codec::Parsed;
-use sassure_lang::ir::{Action, Behaviour, BinaryOp, Builder, Effect, Input, Node, Order, Term};
+use sassure_lang::ir::{
+    Action, Behaviour, BinaryOp, Builder, Effect, Input, Node, Order, Recall, Space, Term,
+};
 use sassure_lang::{FieldKind, FileId, Isa, Theorem};
 
+use super::memory::{Byte, Memory};
 use super::registers::{Forks, Register, Registers};
 use super::statement::Statement;
 use crate::solver::Solver;
 use crate::symbolic::{Symbolic, fresh};
 use crate::verdict::Reason;
+
+/// The jumps back that one path may make, in all of its loops.
+const MAX_ROUNDS: usize = 256;
+
+const IN_BOUNDS: &str = "every access is within the bounds of its memory";
+const ALONE: &str = "no other thread stores to this memory meanwhile";
+const AT_ZERO: &str = "the code lies at offset 0, since it has an absolute target";
 
 /// The theorem along one way that its registers can alias.
 pub struct Path {
@@ -25,7 +41,9 @@ pub struct Path {
     pub ensures: Term,
     /// True if every instruction is legal.
     pub is_legal: Term,
-    /// Notes on inferred behaviour, each after when it applies.
+    /// True if some access faults for its alignment.
+    pub is_misaligned: Term,
+    /// Notes on inferred behaviour and on what else is assumed, each after when it applies.
     pub inferences: Vec<(Term, String)>,
     /// Reasons why nothing can be proved, each after when it applies.
     pub obstacles: Vec<(Term, Reason)>,
@@ -36,6 +54,10 @@ pub struct Start {
     pub parameters: Vec<Term>,
     /// The registers whose starting values are read.
     pub registers: Vec<Register>,
+    /// The bytes of memory whose starting values are read.
+    pub bytes: Vec<Byte>,
+    /// Where each of the code's accesses starts.
+    pub accesses: Vec<(Space, Term)>,
 }
 
 pub fn run<'a>(
@@ -47,11 +69,8 @@ pub fn run<'a>(
     let mut machine = Machine::new(statement, solver, forks);
     let premises = statement.premises();
     machine.registers.allocation = machine.clauses(&premises.of_numbers)?;
-    let requires = machine.clauses(&premises.of_values)?;
-    for ((parsed, offset), line) in statement.code.iter().zip(&theorem.code) {
-        machine.text = line.excerpt().trim_end_matches(';');
-        machine.instruction(parsed, *offset)?;
-    }
+    machine.requires = machine.clauses(&premises.of_values)?;
+    machine.code()?;
     let ensures = machine.clauses(&[theorem.ensures])?;
     machine.registers.relate_starting_values();
 
@@ -60,23 +79,39 @@ pub fn run<'a>(
         start: Start {
             parameters: machine.parameters,
             registers: machine.registers.initial,
+            bytes: machine.memory.initial,
+            accesses: machine.memory.accesses,
         },
         allocation: machine.registers.allocation,
-        requires,
+        requires: machine.requires,
         ensures,
         is_legal: machine.is_legal,
+        is_misaligned: machine.is_misaligned,
         inferences: machine.inferences,
         obstacles: machine.obstacles,
     })
 }
 
+/// A jump that an instruction may make.
+#[derive(Clone, Copy)]
+struct Jump {
+    when: Term,
+    target: Term,
+}
+
 struct Machine<'a> {
+    statement: &'a Statement<'a>,
     isa: &'a Isa,
     theorem: &'a Theorem,
     registers: Registers<'a>,
+    memory: Memory,
     parameters: Vec<Term>,
+    /// The part of `requires` that is not in the allocation.
+    requires: Term,
     /// The present instruction, for messages.
     text: &'a str,
+    /// True if control reaches the present instruction.
+    is_reached: Term,
     /// The variables, other than registers, that may differ from lane to lane.
     varying: FxHashSet<Term>,
     inputs: FxHashMap<Input, Term>,
@@ -85,6 +120,7 @@ struct Machine<'a> {
     /// True if an instruction has let the warp's other lanes run.
     has_yielded: Term,
     is_legal: Term,
+    is_misaligned: Term,
     inferences: Vec<(Term, String)>,
     obstacles: Vec<(Term, Reason)>,
 }
@@ -96,18 +132,32 @@ impl<'a> Machine<'a> {
         let mut terms = Builder::default();
         let parameters = theorem.parameters.iter();
         let parameters = parameters.map(|one| fresh(&mut terms, one.width)).collect();
+        let always = terms.boolean(true);
+        let never = terms.boolean(false);
+        let mut inferences = Vec::new();
+        let base = if statement.has_absolute_target() {
+            inferences.push((always, AT_ZERO.to_owned()));
+            terms.constant(0, Input::Pc.width())
+        } else {
+            fresh(&mut terms, Input::Pc.width())
+        };
         Machine {
+            statement,
             isa,
             theorem,
             parameters,
             text: "",
             varying: FxHashSet::default(),
             inputs: FxHashMap::default(),
-            is_legal: terms.boolean(true),
-            has_yielded: terms.boolean(false),
-            base: fresh(&mut terms, Input::Pc.width()),
+            memory: Memory::default(),
+            requires: always,
+            is_reached: always,
+            is_legal: always,
+            is_misaligned: never,
+            has_yielded: never,
+            base,
             registers: Registers::new(terms, isa, solver, forks),
-            inferences: Vec::new(),
+            inferences,
             obstacles: Vec::new(),
         }
     }
@@ -126,6 +176,18 @@ impl<'a> Machine<'a> {
                 Node::Var(parameter) => self.parameters[parameter],
                 Node::Register(file, number) => self.registers.starting_value(file, number)?,
                 Node::Final(file, number) => self.read(file, number)?,
+                Node::Apply(function, address) => {
+                    self.recall(Recall::of_function(function), address)
+                }
+                Node::Input(Input::Pc) => self.base,
+                // `p % 4 == 0` must not send a goal to the method for multipliers.
+                Node::Binary(BinaryOp::Remainder, value, divisor)
+                    if let Some(divisor) = self.terms().as_constant(divisor)
+                        && divisor.is_power_of_two() =>
+                {
+                    self.terms()
+                        .binary_constant(BinaryOp::And, value, divisor - 1)
+                }
                 node @ (Node::Const(_)
                 | Node::Unary(..)
                 | Node::Binary(..)
@@ -138,29 +200,121 @@ impl<'a> Machine<'a> {
                 | Node::Gather(..)
                 | Node::Ballot(_)
                 | Node::Outcome(_)
-                | Node::Loose(..)
-                | Node::Apply(..) => self.havoc(width),
+                | Node::Loose(..) => self.havoc(width),
             };
             copies.insert(term, copy);
         }
         Ok(self.terms().all(roots.iter().map(|root| copies[root])))
     }
 
-    fn instruction(&mut self, parsed: &Parsed, offset: u64) -> Result<(), Reason> {
-        let instruction = self.with_parameters(parsed);
+    /// A byte of memory that a clause reads.
+    fn recall(&mut self, recall: Recall, address: Term) -> Term {
         let terms = &mut self.registers.terms;
-        let is_legal = instruction.is_legal(terms);
-        self.is_legal = terms.and(self.is_legal, is_legal);
+        if !recall.is_final {
+            return self.memory.starting_byte(terms, recall.space, address);
+        }
+        if is_shared_by_threads(recall.space) {
+            self.inferences
+                .push((terms.boolean(true), ALONE.to_owned()));
+        }
+        self.memory.present_byte(terms, recall.space, address)
+    }
 
+    /// Runs the code until control can only be at its end.
+    fn code(&mut self) -> Result<(), Reason> {
+        let Statement { code, texts, .. } = self.statement;
+        let mut instructions = Vec::new();
+        for (parsed, _) in code {
+            let instruction = self.with_parameters(parsed);
+            let terms = &mut self.registers.terms;
+            let is_legal = instruction.is_legal(terms);
+            self.is_legal = terms.and(self.is_legal, is_legal);
+            instructions.push(instruction);
+        }
+
+        let mut waiting = BTreeMap::from([(0, self.is_reached)]);
+        let mut rounds = 0;
+        while let Some((index, is_reached)) = waiting.pop_first()
+            && index < code.len()
+        {
+            self.text = &texts[index];
+            self.is_reached = is_reached;
+            let jump = self.instruction(&instructions[index], code[index].1)?;
+            for (next, when) in self.successors(index, jump)? {
+                rounds += usize::from(next <= index);
+                let merged = match waiting.get(&next) {
+                    Some(&earlier) => self.terms().or(earlier, when),
+                    None => when,
+                };
+                waiting.insert(next, merged);
+            }
+            if rounds > MAX_ROUNDS {
+                let why = format!(
+                    "loops may go round more than {MAX_ROUNDS} times; bound them in `requires`"
+                );
+                return Err(self.unsupported(&why));
+            }
+        }
+        Ok(())
+    }
+
+    /// The instructions that may come after the one with this index, each before when it does.
+    fn successors(
+        &mut self,
+        index: usize,
+        jump: Option<Jump>,
+    ) -> Result<Vec<(usize, Term)>, Reason> {
+        let Some(jump) = jump else {
+            return Ok(vec![(index + 1, self.is_reached)]);
+        };
+        // Lanes that part here may run in any order.
+        if self.varies([jump.when, jump.target]) {
+            self.has_yielded = self.registers.terms.or(self.has_yielded, self.is_reached);
+        }
+        let mut successors = self.destinations(jump)?;
+        let terms = &mut self.registers.terms;
+        let stays = terms.not(jump.when);
+        let goes_on = terms.and(self.is_reached, stays);
+        if jump.when != self.is_reached && terms.as_constant(goes_on) != Some(0) {
+            successors.push((index + 1, goes_on));
+        }
+        Ok(successors)
+    }
+
+    /// Asks the solver for one destination of the jump after another, until there are no more.
+    fn destinations(&mut self, jump: Jump) -> Result<Vec<(usize, Term)>, Reason> {
+        let terms = &mut self.registers.terms;
+        let distance = terms.binary(BinaryOp::Subtract, jump.target, self.base);
+        let mut goes_elsewhere = terms.and(self.requires, jump.when);
+        let mut destinations = Vec::new();
+        while let Some(model) = self.registers.example(goes_elsewhere)? {
+            let terms = &mut self.registers.terms;
+            let offset = model.evaluate(terms)[distance.index()];
+            let Some(index) = self.statement.index_at(offset as u64) else {
+                self.obstacle(goes_elsewhere, "it may jump out of the theorem's code");
+                return Ok(destinations);
+            };
+            let is_there = terms.equals(distance, offset);
+            destinations.push((index, terms.and(jump.when, is_there)));
+            let is_not_there = terms.not(is_there);
+            goes_elsewhere = terms.and(goes_elsewhere, is_not_there);
+        }
+        // The target of a plain branch need not burden all that follows it.
+        if let [(_, when)] = &mut destinations[..] {
+            *when = jump.when;
+        }
+        Ok(destinations)
+    }
+
+    fn instruction(&mut self, instruction: &Symbolic, offset: u64) -> Result<Option<Jump>, Reason> {
         for case in instruction.form.cases.iter() {
             let applies = instruction.has_values(self.terms(), &case.pins);
             if self.registers.fork(applies)? {
                 return self.behave(&case.behaviour, &instruction.fields, offset);
             }
         }
-        let always = self.terms().boolean(true);
-        self.obstacle(always, "the spec gives it no behaviour");
-        Ok(())
+        self.obstacle(self.is_reached, "the spec gives it no behaviour");
+        Ok(None)
     }
 
     /// The instruction, with the theorem's parameters in the fields that name them.
@@ -188,17 +342,21 @@ impl<'a> Machine<'a> {
         behaviour: &Behaviour,
         fields: &[Term],
         offset: u64,
-    ) -> Result<(), Reason> {
+    ) -> Result<Option<Jump>, Reason> {
         let mut copies: Vec<Term> = Vec::new();
+        let mut loaded = Vec::new();
         for term in behaviour.terms.iter() {
             let width = behaviour.terms.width(term);
             let copy = match behaviour.terms.node(term).map(|of| copies[of.index()]) {
                 Node::Var(field) => fields[field],
                 Node::Register(file, number) => self.read(file, number)?,
                 Node::Input(input) => self.input(input, offset),
+                Node::Outcome(effect) => {
+                    self.access_memory(behaviour, &copies, effect + 1, &mut loaded);
+                    loaded[effect].unwrap_or_else(|| self.havoc(width))
+                }
                 Node::Gather(..)
                 | Node::Ballot(_)
-                | Node::Outcome(_)
                 | Node::Loose(..)
                 | Node::Final(..)
                 | Node::Apply(..) => self.havoc(width),
@@ -213,23 +371,131 @@ impl<'a> Machine<'a> {
             };
             copies.push(copy);
         }
+        self.access_memory(behaviour, &copies, behaviour.effects.len(), &mut loaded);
 
-        // A yield takes hold only after its instruction.
+        // A yield or a jump takes hold only after its instruction.
         let mut has_yielded = self.has_yielded;
-        let guard = copies[behaviour.guard.index()];
-        for effect in &behaviour.effects {
-            let Effect { when, action } = effect.map(|term| copies[term.index()]);
-            let when = self.terms().and(guard, when);
-            if self.terms().as_constant(when) == Some(0) {
+        let mut jump: Option<Jump> = None;
+        for index in 0..behaviour.effects.len() {
+            let Some(Effect { when, action }) = self.effect(behaviour, &copies, index) else {
                 continue;
-            }
-            if let Action::Yield { .. } = action {
-                has_yielded = self.terms().or(has_yielded, when);
+            };
+            let terms = &mut self.registers.terms;
+            match (&action, jump) {
+                (Action::Yield { .. }, _) => has_yielded = terms.or(has_yielded, when),
+                (&Action::Jump(target), None) => jump = Some(Jump { when, target }),
+                (&Action::Jump(target), Some(earlier)) => {
+                    jump = Some(Jump {
+                        when: terms.or(earlier.when, when),
+                        target: terms.select(when, target, earlier.target),
+                    });
+                }
+                _ => {}
             }
             self.act(when, action)?;
         }
         self.has_yielded = has_yielded;
-        Ok(())
+        Ok(jump)
+    }
+
+    /// The effect with this index, under all that it takes to happen, unless it never does.
+    fn effect(&mut self, behaviour: &Behaviour, copies: &[Term], index: usize) -> Option<Effect> {
+        let Effect { when, action } = behaviour.effects[index].map(|term| copies[term.index()]);
+        let terms = &mut self.registers.terms;
+        let when = terms.all([self.is_reached, copies[behaviour.guard.index()], when]);
+        (terms.as_constant(when) != Some(0)).then_some(Effect { when, action })
+    }
+
+    /// Does the loads and stores among the first `count` effects. `loaded` has an entry for each
+    /// effect that has been passed already, with its value if it is a load.
+    fn access_memory(
+        &mut self,
+        behaviour: &Behaviour,
+        copies: &[Term],
+        count: usize,
+        loaded: &mut Vec<Option<Term>>,
+    ) {
+        for index in loaded.len()..count {
+            let effect = self.effect(behaviour, copies, index);
+            let mut outcome = None;
+            match effect.map(|effect| (effect.when, effect.action)) {
+                Some((
+                    when,
+                    Action::Load {
+                        space,
+                        address,
+                        bytes,
+                    },
+                )) => {
+                    outcome = Some(self.load(when, space, address, bytes));
+                }
+                Some((
+                    when,
+                    Action::Store {
+                        space,
+                        address,
+                        value,
+                    },
+                )) => {
+                    let bytes = self.terms().width(value) / 8;
+                    self.check_access(when, space, address, bytes);
+                    self.memory
+                        .store(&mut self.registers.terms, when, space, address, value);
+                }
+                None if let Action::Load { bytes, .. } = behaviour.effects[index].action => {
+                    outcome = Some(self.terms().constant(0, 8 * bytes));
+                }
+                _ => {}
+            }
+            loaded.push(outcome);
+        }
+    }
+
+    /// What a load produces, which is zero where it does not happen.
+    fn load(&mut self, when: Term, space: Space, address: Term, bytes: u32) -> Term {
+        self.check_access(when, space, address, bytes);
+        let terms = &mut self.registers.terms;
+        let value = self.memory.load(terms, space, address, bytes);
+        let zero = terms.constant(0, 8 * bytes);
+        let outcome = terms.select(when, value, zero);
+        if space == Space::Local || self.varies([when, address]) {
+            self.varying.insert(value);
+        }
+        outcome
+    }
+
+    /// Notes what an access needs, for memory to be the plain array of bytes that it is taken for.
+    fn check_access(&mut self, when: Term, space: Space, address: Term, bytes: u32) {
+        let terms = &mut self.registers.terms;
+        let excess = terms.binary_constant(BinaryOp::And, address, (bytes - 1).into());
+        let is_aligned = terms.equals(excess, 0);
+        let is_misaligned = terms.not(is_aligned);
+        let faults = terms.and(when, is_misaligned);
+        self.is_misaligned = terms.or(self.is_misaligned, faults);
+        self.inferences.push((when, IN_BOUNDS.to_owned()));
+        if is_shared_by_threads(space) {
+            self.inferences.push((when, ALONE.to_owned()));
+        }
+        match space {
+            Space::Global | Space::Local | Space::Constant => {}
+            // In a cluster, the bits above the window are a rank, which may be the block's own.
+            Space::Shared => {
+                let is_plain =
+                    terms.binary_constant(BinaryOp::Less, address, Space::WINDOW_BYTES.into());
+                let has_rank = terms.not(is_plain);
+                let applies = terms.and(when, has_rank);
+                self.obstacle(
+                    applies,
+                    "`requires` must keep its shared address below 0x100_0000",
+                );
+            }
+            Space::Generic | Space::Tensor => {
+                self.obstacle(
+                    when,
+                    &format!("a theorem cannot use {} memory", space.name()),
+                );
+            }
+        }
     }
 
     fn act(&mut self, when: Term, action: Action) -> Result<(), Reason> {
@@ -248,29 +514,33 @@ impl<'a> Machine<'a> {
             }
             Action::Published(_) => {}
             Action::Inferred(note) => self.inferences.push((when, note)),
-            Action::Order(Order::Background, _) => {
+            Action::Order(Order::Background | Order::Asynchronous, _) => {
                 self.obstacle(when, "it goes on in the background");
             }
-            // A theorem's code has no accesses to put in order, and the caller notes a yield.
-            Action::Order(..) | Action::Yield { .. } | Action::EndTurn => {}
+            Action::Order(Order::Unchanging, _) if self.memory.has_stores() => {
+                self.obstacle(when, "it may not see the code's own stores");
+            }
+            // One thread's accesses are in order whatever these say.
+            Action::Order(..) | Action::EndTurn => {}
+            // The caller does these.
+            Action::Load { .. } | Action::Store { .. } | Action::Jump(_) | Action::Yield { .. } => {}
+            Action::Misaligned { .. } => {
+                self.is_misaligned = self.registers.terms.or(self.is_misaligned, when);
+            }
             Action::Repeat { .. } | Action::EndRepeat => {
                 self.obstacle(when, "a theorem cannot use a `repeat`")
             }
-            Action::Load { .. }
-            | Action::Store { .. }
-            | Action::Jump(_)
-            | Action::Park { .. }
+            Action::Park { .. }
             | Action::Push { .. }
             | Action::Pop { .. }
             | Action::Barrier { .. }
             | Action::Service(..)
-            | Action::Misaligned { .. }
             | Action::Exit
             | Action::Trap
             | Action::Unknown(_)
             | Action::Unmatched(_) => match action.gap() {
                 Some(why) => self.obstacle(when, &why),
-                None => self.obstacle(when, "a theorem cannot use memory or control flow"),
+                None => self.obstacle(when, "a theorem cannot exit, trap, wait for other threads, or use the control stack or the host"),
             },
         }
         Ok(())
@@ -359,10 +629,18 @@ impl<'a> Machine<'a> {
     }
 
     fn obstacle(&mut self, when: Term, why: &str) {
-        let reason = Reason::Unsupported {
+        self.obstacles.push((when, self.unsupported(why)));
+    }
+
+    fn unsupported(&self, why: &str) -> Reason {
+        Reason::Unsupported {
             instruction: self.text.to_owned(),
             why: why.to_owned(),
-        };
-        self.obstacles.push((when, reason));
+        }
     }
+}
+
+/// True if one thread's store there can reach another.
+fn is_shared_by_threads(space: Space) -> bool {
+    !matches!(space, Space::Local | Space::Constant)
 }

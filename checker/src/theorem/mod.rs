@@ -3,6 +3,8 @@
 //! The code is executed symbolically, once for each way in which its registers can alias.
 
 mod execute;
+mod image;
+mod memory;
 mod paths;
 mod registers;
 mod replay;

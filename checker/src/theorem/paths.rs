@@ -68,7 +68,7 @@ fn prove_path(
     solver.rule_out(&terms, allows_illegal, replay)?;
     for (when, note) in path.inferences {
         let applies = terms.and(given, when);
-        if solver.satisfy(&terms, applies)?.is_some() {
+        if !findings.assumptions.contains(&note) && solver.satisfy(&terms, applies)?.is_some() {
             findings.assumptions.insert(note);
         }
     }
@@ -77,6 +77,10 @@ fn prove_path(
         if solver.satisfy(&terms, applies)?.is_some() {
             return Err(reason.into());
         }
+    }
+    if terms.as_constant(path.is_misaligned) != Some(0) {
+        let allows_fault = terms.and(given, path.is_misaligned);
+        solver.rule_out(&terms, allows_fault, replay)?;
     }
 
     let fails = terms.not(path.ensures);

@@ -6,7 +6,7 @@
 use sassure_lang::ir::{Builder, Term};
 use sassure_lang::{FileId, Isa};
 
-use crate::solver::Solver;
+use crate::solver::{Model, Solver};
 use crate::symbolic::fresh;
 use crate::verdict::Reason;
 
@@ -157,13 +157,18 @@ impl<'a> Registers<'a> {
         self.allocation = self.terms.all(facts);
     }
 
+    /// Values under which both the allocation and the condition hold, if there are any.
+    pub fn example(&mut self, condition: Term) -> Result<Option<Model>, Reason> {
+        let both = self.terms.and(self.allocation, condition);
+        self.solver.satisfy(&self.terms, both)
+    }
+
     /// True if the allocation allows the condition this value.
     fn may_be(&mut self, condition: Term, value: bool) -> Result<bool, Reason> {
         if let Some(constant) = self.terms.as_constant(condition) {
             return Ok(constant == value.into());
         }
         let has_value = self.terms.equals(condition, value.into());
-        let both = self.terms.and(self.allocation, has_value);
-        Ok(self.solver.satisfy(&self.terms, both)?.is_some())
+        Ok(self.example(has_value)?.is_some())
     }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use sassure_codec::Instruction;
 use sassure_lang::FieldKind;
-use sassure_lang::ir::{BinaryOp, LANES, Node, Term};
+use sassure_lang::ir::{BinaryOp, LANES, Node, Recall, Space, Term};
 use sassure_program::Decoded;
-use sassure_runtime::{Global, Launch, Registers};
-use sassure_semantics::evaluate_clauses;
+use sassure_runtime::{FaultKind, Launch, Registers, Report, Stop};
+use sassure_semantics::{evaluate_clauses_on, run_observed};
 
 use super::execute::Start;
+use super::image::Image;
 use super::statement::Statement;
 use crate::verdict::Counterexample;
 
@@ -28,13 +29,25 @@ pub fn replay(statement: &Statement, start: &Start, values: &[u128]) -> Option<C
             before.insert((register.file, number), [value(&register.value); LANES]);
         }
     }
-    let clauses = |after: &Registers| evaluate_clauses(isa, theorem, &parameters, &before, after);
-    if clauses(&Registers::new())[theorem.requires.index()] == 0 {
+    let memory = Image::before(start, values);
+    let clauses = |after: &Registers, final_memory: &Image| {
+        let byte = |recall: Recall, address| {
+            let image = if recall.is_final {
+                final_memory
+            } else {
+                &memory
+            };
+            image.byte(recall.space, address)
+        };
+        evaluate_clauses_on(isa, theorem, &parameters, &before, after, byte)
+    };
+    if clauses(&Registers::new(), &memory)[theorem.requires.index()] == 0 {
         return None;
     }
 
     let mut found = Counterexample::new("`ensures` does not hold");
     found.values = named_values(statement, &parameters, &before);
+    found.values.extend(memory.named_runs());
     let instantiate = |(parsed, _): &(_, u64)| codec.instantiate(theorem, parsed, &parameters);
     let code: Vec<Instruction> = statement.code.iter().map(instantiate).collect();
     if let Some(summary) = illegality(statement, &code) {
@@ -42,15 +55,26 @@ pub fn replay(statement: &Statement, start: &Start, values: &[u128]) -> Option<C
     }
 
     let decoded = Decoded::of_instructions(codec, &code);
-    let outcome = if code.is_empty() {
-        clauses(&before)
-    } else {
-        clauses(&run(&decoded, &before)?)
+    found.trace = (0..code.len()).map(|index| decoded.text(index)).collect();
+    let accesses = start.accesses.iter();
+    let accesses: Vec<_> = accesses
+        .map(|(space, address)| (*space, value(address)))
+        .collect();
+    let mut final_memory = memory.clone();
+    let mut report = run(&decoded, &before, &accesses, &mut final_memory);
+    let outcome = match report.stop {
+        None if code.is_empty() => clauses(&before, &memory),
+        None => clauses(&report.registers.pop()?, &final_memory),
+        Some(Stop::Fault(fault)) if matches!(fault.kind, FaultKind::Misaligned { .. }) => {
+            let line = &statement.texts[fault.site.index];
+            found.summary = format!("`requires` lets `{line}` fault: {}", fault.kind.describe());
+            return Some(found);
+        }
+        Some(_) => return None,
     };
     if outcome[theorem.ensures.index()] != 0 {
         return None;
     }
-    found.trace = (0..code.len()).map(|index| decoded.text(index)).collect();
     found.trace.extend(final_values(statement, &outcome));
     if let Node::Binary(BinaryOp::Equal, left, right) = theorem.terms.node(theorem.ensures) {
         let [left, right] = [left, right].map(|side| outcome[side.index()]);
@@ -59,16 +83,25 @@ pub fn replay(statement: &Statement, start: &Start, values: &[u128]) -> Option<C
     Some(found)
 }
 
-/// The registers of a warp after the code, if it ends.
-fn run(code: &Decoded, before: &Registers) -> Option<Registers> {
-    let launch = Launch {
+/// Runs the code on one warp, and brings `memory` up to date.
+fn run(
+    code: &Decoded,
+    before: &Registers,
+    accesses: &[(Space, u64)],
+    memory: &mut Image,
+) -> Report {
+    // Code that uses memory is taken to have it to itself.
+    let threads = if accesses.is_empty() { LANES as u32 } else { 1 };
+    let mut launch = Launch {
         registers: before.clone(),
         keep_registers: true,
         max_steps: MAX_STEPS,
-        ..Launch::new([1; 3], [LANES as u32, 1, 1])
+        ..Launch::new([1; 3], [threads, 1, 1])
     };
-    let mut report = sassure_semantics::run(code, &launch, &Global::default());
-    report.registers.pop()
+    let global = memory.map(accesses, &mut launch);
+    run_observed(code, &launch, &global, 0..1, &mut |step| {
+        memory.follow(step.changes)
+    })
 }
 
 /// The parameters and then the registers, each as a name and a value.
@@ -95,14 +128,13 @@ fn named_values(
 /// Says which instruction of the code is illegal, if one is.
 fn illegality(statement: &Statement, code: &[Instruction]) -> Option<String> {
     let codec = statement.codec;
-    let mut lines = code.iter().zip(&statement.theorem.code);
+    let mut lines = code.iter().zip(&statement.texts);
     lines.find_map(|(instruction, line)| {
         let why: &str = if codec.is_defined(instruction) {
             &codec.illegality(instruction)?.message
         } else {
             "the form has no such operands"
         };
-        let line = line.excerpt().trim_end_matches(';');
         Some(format!("`requires` lets `{line}` be illegal: {why}"))
     })
 }

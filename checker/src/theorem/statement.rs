@@ -1,7 +1,7 @@
 //! A theorem with its code assembled.
 
 use rustc_hash::FxHashSet;
-use sassure_codec::{Codec, Parsed};
+use sassure_codec::{Codec, Parsed, instruction_lines};
 use sassure_lang::ir::{BinaryOp, Node, Term};
 use sassure_lang::{Diagnostic, FieldKind, Theorem};
 
@@ -10,6 +10,8 @@ pub struct Statement<'a> {
     pub theorem: &'a Theorem,
     /// Each instruction with its offset.
     pub code: Vec<(Parsed, u64)>,
+    /// Each instruction as it is written.
+    pub texts: Vec<String>,
 }
 
 /// The conjuncts of `requires`.
@@ -22,11 +24,30 @@ pub struct Premises {
 
 impl<'a> Statement<'a> {
     pub fn new(codec: &'a Codec, theorem: &'a Theorem) -> Result<Self, Diagnostic> {
+        let lines = instruction_lines(theorem);
         Ok(Statement {
             codec,
             theorem,
             code: codec.theorem_code(theorem)?,
+            texts: lines.iter().map(|line| line.excerpt().to_owned()).collect(),
         })
+    }
+
+    /// The index of the instruction at this offset. The end of the code counts as one.
+    pub fn index_at(&self, offset: u64) -> Option<usize> {
+        let starts = self.code.iter().map(|(_, start)| *start);
+        let end = self.codec.theorem_end(&self.code);
+        starts.chain([end]).position(|start| start == offset)
+    }
+
+    /// True if an instruction holds an offset from the start of the code, so that it cannot move.
+    pub fn has_absolute_target(&self) -> bool {
+        let forms = self
+            .code
+            .iter()
+            .map(|(parsed, _)| self.codec.form(&parsed.instruction));
+        let mut fields = forms.flat_map(|form| &form.fields);
+        fields.any(|field| field.kind == FieldKind::Absolute)
     }
 
     pub fn premises(&self) -> Premises {

@@ -118,6 +118,10 @@ impl<'a> Digest<'a> {
             field.default,
             field.role,
         ));
+        // What most ISAs lack adds nothing, so that their stored digests hold.
+        if let Some(base) = field.base {
+            self.add(("base", base));
+        }
         match field.kind {
             FieldKind::Enum(id) => self.add_variants(id),
             FieldKind::Register(file) => self.add_file(file),
@@ -137,6 +141,9 @@ impl<'a> Digest<'a> {
     fn add_file(&mut self, id: FileId) {
         let file = &self.isa[id];
         self.add((&file.prefix, file.width, file.per_warp, &file.wired));
+        if !file.aliases.is_empty() {
+            self.add(&file.aliases);
+        }
     }
 
     fn add_syntax(&mut self, syntax: &[Syntax]) {

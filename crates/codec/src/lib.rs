@@ -34,3 +34,4 @@ pub use print::{Label, Printed, PrintedPart};
 pub use reading::{Parsed, Symbol, Symbols};
 pub use renamed::LAST_PRINTS;
 pub use stream::{CodeWriter, Slot};
+pub use theorem::instruction_lines;

@@ -54,9 +54,9 @@ impl Codec {
         if field.kind != FieldKind::Relative {
             return Some((index, value));
         }
-        let next = offset + form.stride();
+        let origin = form.origin(field, offset);
         let distance = sign_extend(value.into(), field.width);
-        Some((index, next.wrapping_add(distance as u64)))
+        Some((index, origin.wrapping_add(distance as u64)))
     }
 
     /// The case of the form's behaviour that applies.

@@ -1,7 +1,7 @@
 //! Scans one operand of normalised text: a register, a number, a label or a parameter.
 
 use sassure_lang::ir::{FloatFormat, mask};
-use sassure_lang::{Field, FieldKind, Isa, Radix, RegisterFile};
+use sassure_lang::{Field, FieldKind, Form, Isa, Radix, RegisterFile};
 
 use crate::normal::is_word_char;
 use crate::number::{
@@ -42,8 +42,9 @@ impl Scanned {
 pub struct Scanner<'a> {
     pub isa: &'a Isa,
     pub text: &'a str,
-    /// The offset of the next instruction, which a relative target is counted from.
-    pub next_offset: u64,
+    /// The form that the text is read as, and its offset, which decide a relative target.
+    pub form: &'a Form,
+    pub offset: u64,
     pub symbols: Symbols<'a>,
 }
 
@@ -146,11 +147,18 @@ impl Scanner<'_> {
     }
 
     fn register(&self, file: &RegisterFile, at: usize) -> Option<Scanned> {
-        if let Some(wired) = &file.wired
-            && let Some(end) = self.literal(&wired.name, at)
-        {
-            return Some(Scanned::new(Ok(wired.number), end));
-        }
+        // One name may be the start of another, as `s1` is of `s10`, and `x` of `x1`.
+        let named = file
+            .names()
+            .filter_map(|(name, number)| Some(Scanned::new(Ok(number), self.literal(name, at)?)));
+        let numbered = self.numbered_register(file, at);
+        numbered
+            .into_iter()
+            .chain(named)
+            .max_by_key(|scanned| scanned.end)
+    }
+
+    fn numbered_register(&self, file: &RegisterFile, at: usize) -> Option<Scanned> {
         let start = self.literal(file.prefix.as_deref()?, at)?;
         let digits = self.text[start..].bytes().take_while(u8::is_ascii_digit);
         let end = start + digits.count();
@@ -172,7 +180,7 @@ impl Scanner<'_> {
     /// The field's value for a number that the text gives.
     fn integer(&self, field: &Field, radix: Radix, written: i128) -> Result<u64, BadValue> {
         let origin = match field.kind {
-            FieldKind::Relative => i128::from(self.next_offset),
+            FieldKind::Relative => i128::from(self.form.origin(field, self.offset)),
             _ => 0,
         };
         let value = written.saturating_sub(origin);

@@ -94,7 +94,8 @@ impl Codec {
             let scanner = Scanner {
                 isa: self.isa(),
                 text,
-                next_offset: line.offset + form.stride(),
+                form,
+                offset: line.offset,
                 symbols: &|name| (line.symbols)(name),
             };
             let judge = Judge {

@@ -223,8 +223,8 @@ impl Printer<'_> {
                 text.push_str(&float_text(format, value, shows));
             }
             FieldKind::Relative => {
-                let next = self.layout.offset + self.form.stride();
-                write_integer(text, i128::from(next) + signed, radix);
+                let origin = self.form.origin(field, self.layout.offset);
+                write_integer(text, i128::from(origin) + signed, radix);
             }
             FieldKind::Signed if radix != Radix::Unsigned => write_integer(text, signed, radix),
             FieldKind::Flag | FieldKind::Signed | FieldKind::Unsigned | FieldKind::Absolute => {
@@ -236,9 +236,9 @@ impl Printer<'_> {
 
 /// As [`RegisterFile::register_name`], but with no allocation.
 fn write_register(text: &mut String, file: &RegisterFile, number: u64) {
-    match &file.wired {
-        Some(wired) if wired.number == number => text.push_str(&wired.name),
-        _ => {
+    match file.own_name(number) {
+        Some(name) => text.push_str(name),
+        None => {
             text.push_str(file.prefix.as_deref().unwrap_or_default());
             write_decimal(text, number.into());
         }

@@ -31,6 +31,16 @@ pub struct Item {
     pub span: Span,
 }
 
+impl Item {
+    pub fn is_extension(&self) -> bool {
+        self.mode == Mode::Extend
+    }
+
+    pub fn declares_isa(&self) -> bool {
+        !self.is_extension() && matches!(self.kind, ItemKind::Isa { .. })
+    }
+}
+
 /// How an item relates to one of the same name that came before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -175,6 +185,8 @@ pub struct Registers {
     pub per_group: bool,
     pub aligned: bool,
     pub wired: Option<Wired>,
+    /// Other names, each with its register's number.
+    pub names: Vec<(Word, Number)>,
 }
 
 /// `RZ = 255 reads 0`.
@@ -244,6 +256,7 @@ pub enum MemberKind {
     Reserved(Expr),
     Length(Number),
     Use { layout: Word, arguments: Vec<Expr> },
+    Needs(Vec<Need>),
     Form { name: Word, body: Vec<Member> },
     Option(OptionBit),
     Let(Word, Expr),
@@ -268,6 +281,14 @@ pub struct Field {
     pub role: Option<Role>,
     pub operand: Expr,
     pub default: Option<Expr>,
+}
+
+/// A name that a layout reads, and that its user declares.
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub name: Word,
+    /// True if some forms may lack it.
+    pub is_optional: bool,
 }
 
 /// An `option`: a bit that chooses between two lists of members, and so makes two forms.

@@ -40,6 +40,11 @@ impl Form {
         u64::from(self.length / 8).max(1)
     }
 
+    /// The offset from which a relative field counts, in an instruction at `offset`.
+    pub fn origin(&self, field: &Field, offset: u64) -> u64 {
+        offset + field.base.map_or(self.stride(), u64::from)
+    }
+
     /// The behaviour of the case that these values of the fields select.
     pub fn behaviour(&self, fields: &[u64]) -> Option<&Behaviour> {
         let holds = |&(field, value): &(usize, u64)| fields[field] == value;
@@ -91,6 +96,9 @@ pub struct Field {
     /// Where the value lies in the word, lowest bits first.
     pub pieces: Vec<Piece>,
     pub shift: u32,
+    /// A relative field counts from this many bytes past the start of its instruction, or with
+    /// none from the next instruction.
+    pub base: Option<u8>,
     pub default: u64,
     /// For a control field, the safe value to take when a line has no control at all.
     pub assumed: Option<u64>,
@@ -117,7 +125,7 @@ pub enum FieldKind {
     Register(FileId),
     Unsigned,
     Signed,
-    /// A signed distance from the next instruction, shown as the offset that it reaches.
+    /// A signed distance from [`Form::origin`], shown as the offset that it reaches.
     Relative,
     Float(FloatFormat),
     /// An offset from the start of the code.

@@ -15,9 +15,15 @@ pub struct Definition {
     pub items: Vec<Item>,
     /// The names of the items that it declares or changes itself.
     own_names: HashSet<String>,
+    /// Where each name is in `items`.
+    by_name: HashMap<String, usize>,
 }
 
 impl Definition {
+    pub fn item(&self, name: &str) -> Option<&Item> {
+        self.by_name.get(name).map(|&index| &self.items[index])
+    }
+
     /// False for an item that is only inherited.
     pub fn declares(&self, item: &Item) -> bool {
         self.own_names.contains(&item.name.value)
@@ -32,12 +38,12 @@ pub fn define(
     sources: &Sources,
 ) -> Checked<Vec<Definition>> {
     // Declarations go first, so that an extension may stand in an earlier file.
-    blocks.sort_by_key(|block| !declares_isa(block));
+    blocks.sort_by_key(|block| !block.declares_isa());
     let mut isas = Isas::new();
     let mut wanted: Vec<String> = Vec::new();
     for block in blocks {
         let is_requested = sources.is_requested(block.span);
-        if declares_isa(&block) {
+        if block.declares_isa() {
             declare(&mut isas, &block, sources)?;
         }
         let (name, items) = contents(block, default_isa)?;
@@ -69,10 +75,6 @@ struct Declared {
     parent: Option<Word>,
     span: Span,
     items: Vec<Item>,
-}
-
-fn declares_isa(block: &Item) -> bool {
-    block.mode != Mode::Extend && matches!(block.kind, ItemKind::Isa { .. })
 }
 
 fn declare(isas: &mut Isas, block: &Item, sources: &Sources) -> Checked<()> {
@@ -130,11 +132,14 @@ fn inherit(isa: &Declared, isas: &Isas) -> Checked<Definition> {
     for item in lineage.iter().rev().flat_map(|ancestor| &ancestor.items) {
         items.apply(item)?;
     }
+    let items: Vec<Item> = items.slots.into_iter().flatten().collect();
+    let names = items.iter().map(|item| item.name.value.clone());
     Ok(Definition {
         name: isa.name.clone(),
         parent: isa.parent.as_ref().map(|parent| parent.value.clone()),
         span: isa.span,
-        items: items.slots.into_iter().flatten().collect(),
+        by_name: names.zip(0..).collect(),
+        items,
         own_names: own_names(&isa.items),
     })
 }

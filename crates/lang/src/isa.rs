@@ -71,12 +71,19 @@ impl Isa {
         let digits = name.trim_start_matches(|c: char| !c.is_ascii_digit());
         let written: u64 = digits.parse().unwrap_or(0);
         for (index, file) in self.files.iter().enumerate() {
-            let wired = file.wired.as_ref().map(|wired| wired.number);
-            for number in std::iter::once(written).chain(wired) {
-                let exists = u128::from(number) <= mask(file.number_width);
-                if exists && file.register_name(number).eq_ignore_ascii_case(name) {
-                    return Some((FileId(index), number));
-                }
+            if let Some((_, number)) = file.names().find(|(own, _)| own.eq_ignore_ascii_case(name))
+            {
+                return Some((FileId(index), number));
+            }
+            // As in an operand, a wired register that comes last has no numbered name.
+            let top = mask(file.number_width) as u64;
+            let last = top - u64::from(file.wired_value(top).is_some());
+            let (plain, number) = match &file.prefix {
+                Some(prefix) => (format!("{prefix}{written}"), written),
+                None => (file.name.clone(), 0),
+            };
+            if number <= last && plain.eq_ignore_ascii_case(name) {
+                return Some((FileId(index), number));
             }
         }
         None
@@ -181,7 +188,7 @@ pub struct Theorem {
     pub terms: Terms,
     pub requires: Term,
     pub ensures: Term,
-    /// The lines of its code, with one instruction each.
+    /// The lines of its code, each with labels, an instruction or both.
     pub code: Vec<Place>,
     pub source: Prose,
     /// True if it stands in a file of the request, and not in the library.

@@ -10,6 +10,7 @@ mod compile;
 mod diagnostic;
 mod elaborate;
 mod form;
+mod format;
 pub mod graph;
 mod ids;
 mod inherit;
@@ -19,6 +20,7 @@ mod isa;
 mod launch;
 mod line_index;
 mod load;
+mod outline;
 mod parse;
 mod registers;
 mod source;
@@ -33,12 +35,14 @@ pub use form::{
     Direction, Field, FieldKind, Form, Pattern, Piece, Radix, RegisterUse, Role, Rule, Spelling,
     Syntax,
 };
+pub use format::format;
 pub use ids::{EnumId, FileId, FormId, InstrId, Prose};
 pub use input::{add_input, decode_text, inputs, read_file, read_text, read_within};
 pub use isa::{Bundle, Enum, Instr, Isa, Length, Theorem, Variant, is_name_for};
 pub use launch::{LaunchConvention, Limits};
 pub use line_index::LineIndex;
-pub use load::{Library, Request};
-pub use registers::{RegisterFile, Wired};
+pub use load::{Library, MAX_FILE_BYTES, Request};
+pub use outline::{Declaration, Outline, request_for};
+pub use registers::{RegisterAlias, RegisterFile, Wired};
 pub use suggest::{did_you_mean, nearest};
 pub use template::fill;

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::ast::{Item, ItemKind, Word};
 use crate::diagnostic::Diagnostic;
-use crate::input::read_text;
+use crate::input::{decode_text, read_text};
 use crate::parse::parse;
 use crate::source::Sources;
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+/// The size of the largest spec file.
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 4096;
 const MAX_INCLUDE_DEPTH: usize = 16;
 
@@ -22,6 +23,8 @@ pub struct Request<'a> {
     pub paths: Vec<PathBuf>,
     /// Files given as a name and their text.
     pub texts: Vec<(String, String)>,
+    /// Texts that an editor has, which are read in place of the files at these paths.
+    pub unsaved: Vec<(PathBuf, String)>,
     /// ISAs that the files may extend or inherit from.
     pub library: Library<'a>,
     /// The ISA that takes items which stand outside any `isa` block.
@@ -35,6 +38,7 @@ pub fn load(request: &Request, sources: &mut Sources) -> Result<Vec<Item>, Diagn
     let mut loader = Loader {
         sources,
         in_memory: request.library,
+        unsaved: &request.unsaved,
         folders: Vec::new(),
     };
     let mut items = Vec::new();
@@ -47,7 +51,7 @@ pub fn load(request: &Request, sources: &mut Sources) -> Result<Vec<Item>, Diagn
     loader.in_memory = &[];
     for path in &request.paths {
         for file in spec_files(path)? {
-            let text = read_text(&file, MAX_FILE_BYTES)?;
+            let text = read_source(&file, &request.unsaved)?;
             items.extend(loader.file(&file, text, 0)?);
         }
     }
@@ -57,8 +61,20 @@ pub fn load(request: &Request, sources: &mut Sources) -> Result<Vec<Item>, Diagn
     Ok(items)
 }
 
+/// The text of a spec file, which is an editor's if that has one.
+pub fn read_source(path: &Path, unsaved: &[(PathBuf, String)]) -> Result<String, Diagnostic> {
+    match unsaved.iter().find(|(open, _)| is_same_file(open, path)) {
+        Some((_, text)) => decode_text(&path.display().to_string(), text.as_bytes()),
+        None => read_text(path, MAX_FILE_BYTES),
+    }
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a == b || matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+}
+
 /// The `.isa` files in a folder, or else the path itself.
-fn spec_files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+pub fn spec_files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let Ok(entries) = std::fs::read_dir(path) else {
         return Ok(vec![path.to_owned()]);
     };
@@ -82,6 +98,7 @@ struct Loader<'a> {
     sources: &'a mut Sources,
     /// The files that an `include` finds without the disk. Only the library's own see any.
     in_memory: Library<'a>,
+    unsaved: &'a [(PathBuf, String)],
     /// For each file, the folder that its includes start from.
     folders: Vec<PathBuf>,
 }
@@ -124,7 +141,7 @@ impl Loader<'_> {
         let mut in_memory = self.in_memory.iter();
         let text = match in_memory.find(|(known, _)| Path::new(known) == path) {
             Some((_, text)) => (*text).to_owned(),
-            None => read_text(&path, MAX_FILE_BYTES).map_err(|error| error.at(place))?,
+            None => read_source(&path, self.unsaved).map_err(|error| error.at(place))?,
         };
         self.file(&path, text, depth)
     }

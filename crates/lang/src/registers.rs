@@ -21,6 +21,15 @@ pub struct RegisterFile {
     /// instruction the file is `per_warp`.
     pub per_group: bool,
     pub wired: Option<Wired>,
+    /// Names that are read beside the numbered ones. A register prints as its first.
+    pub aliases: Vec<RegisterAlias>,
+}
+
+/// Another name for a register, such as `sp`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RegisterAlias {
+    pub name: String,
+    pub number: u64,
 }
 
 /// A register that always reads as `value`, and discards writes.
@@ -50,11 +59,28 @@ impl RegisterFile {
             .map(|wired| wired.value)
     }
 
+    /// Each name that is not the prefix and a number, with its register. The wired one's is first.
+    pub fn names(&self) -> impl Iterator<Item = (&str, u64)> {
+        let wired = self.wired.iter().map(|wired| (&*wired.name, wired.number));
+        wired.chain(
+            self.aliases
+                .iter()
+                .map(|alias| (&*alias.name, alias.number)),
+        )
+    }
+
+    /// The name that a register prints as, unless that is the prefix and its number.
+    pub fn own_name(&self, number: u64) -> Option<&str> {
+        let (name, _) = self.names().find(|&(_, named)| named == number)?;
+        Some(name)
+    }
+
+    /// What a register prints as.
     pub fn register_name(&self, number: u64) -> String {
-        match (&self.wired, &self.prefix) {
-            (Some(wired), _) if wired.number == number => wired.name.clone(),
-            (_, Some(prefix)) => format!("{prefix}{number}"),
-            (_, None) => self.name.clone(),
+        match (self.own_name(number), &self.prefix) {
+            (Some(name), _) => name.to_owned(),
+            (None, Some(prefix)) => format!("{prefix}{number}"),
+            (None, None) => self.name.clone(),
         }
     }
 }

@@ -22,6 +22,11 @@ impl Span {
             ..self
         }
     }
+
+    /// True if all of `inner` lies in this span.
+    pub fn holds(self, inner: Span) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
 }
 
 /// A [`Diagnostic`] whose places are still spans.
@@ -90,6 +95,29 @@ impl Sources {
     /// True if the span is in a file of the request, and not of the library.
     pub fn is_requested(&self, span: Span) -> bool {
         span.file >= self.library_files
+    }
+
+    /// The numbers of the request's files.
+    pub fn requested_files(&self) -> std::ops::Range<usize> {
+        self.library_files..self.files.len()
+    }
+
+    pub fn path(&self, file: usize) -> &str {
+        &self.files[file].path
+    }
+
+    /// The offset of this byte of this line, which counts from 1, if a character starts there.
+    pub fn offset(&self, file: usize, line: usize, column: usize) -> Option<usize> {
+        let mut lines = self.whole(file).split_inclusive('\n');
+        let start: usize = lines
+            .by_ref()
+            .take(line.checked_sub(1)?)
+            .map(str::len)
+            .sum();
+        lines
+            .next()?
+            .is_char_boundary(column)
+            .then(|| start + column)
     }
 
     pub fn whole(&self, file: usize) -> &str {

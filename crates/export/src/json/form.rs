@@ -51,6 +51,7 @@ fn field(isa: &Isa, field: &Field) -> Value {
         "role": role,
         "width": field.width,
         "shift": field.shift,
+        "base": field.base,
         "pieces": each(&field.pieces, piece),
         "default": hex(field.default),
         "safe": field.assumed.map(hex),

@@ -54,6 +54,7 @@ fn register_file(isa: &Isa, file: &RegisterFile) -> Value {
         "per_warp": file.per_warp,
         "per_group": file.per_group,
         "wired": file.wired.as_ref().map(wired),
+        "aliases": each(&file.aliases, |alias| json!({ "name": alias.name, "number": alias.number })),
     })
 }
 

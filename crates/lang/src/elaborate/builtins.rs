@@ -123,9 +123,10 @@ impl<'a> Evaluator<'a, '_> {
             "live" => self.input(Input::Live, span)?,
             "pc" => self.input(Input::Pc, span)?,
             "next_pc" => {
-                // This fails wherever `pc` does.
-                self.input(Input::Pc, span)?;
-                self.next_pc()
+                if self.context != Context::Behaviour {
+                    return fail(span, "only a `does` block can use this");
+                }
+                self.past_pc(self.stride)
             }
             _ => return Ok(self.named_constant(name)),
         };
@@ -179,7 +180,7 @@ impl<'a> Evaluator<'a, '_> {
             return Ok(Value::Bits(term));
         }
         if self.context != Context::Behaviour {
-            return fail(span, format!("a theorem cannot use `{name}`"));
+            return self.recall(name, arguments, span).map(Value::Bits);
         }
         self.machine_call(name, arguments, span)
     }
@@ -204,6 +205,7 @@ impl<'a> Evaluator<'a, '_> {
         use Input::{BlockDim, DynamicShared, GridDim, LocalSize, SharedSize};
         let is_allowed = match self.context {
             Context::Behaviour => true,
+            Context::Requires => input == Input::Pc,
             Context::Launch => match input {
                 BlockDim(_) | GridDim(_) | DynamicShared | SharedSize | LocalSize => true,
                 Input::Grouping(grouping) => grouping != Grouping::ClusterRank,

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::checks::{fitting, plain_width, within};
 use super::evaluator::{Context, Evaluator};
 use super::globals::Globals;
+use super::register_names::{aliases, check_aliases};
 use super::shape::{CONTROL, Closure, Shape};
 use crate::ast::{self, FixedBits, Item, ItemKind, Word};
 use crate::form::Pattern;
@@ -35,9 +36,8 @@ pub fn declare<'a>(
         .isa
         .lengths
         .sort_by_key(|length| length.when.mask == 0);
-    if let Err(problem) = check_bundle(&globals) {
-        problems.push(problem);
-    }
+    problems.extend(check_bundle(&globals).err());
+    problems.extend(check_aliases(&globals).err());
     if problems.is_empty() {
         Ok(globals)
     } else {
@@ -147,6 +147,7 @@ fn register_file(globals: &Globals, item: &Item, source: &ast::Registers) -> Che
         per_warp: source.per_warp || source.per_group,
         per_group: source.per_group,
         wired,
+        aliases: aliases(source, number_width)?,
     })
 }
 

@@ -3,6 +3,7 @@
 use super::checks::{check_arity, within};
 use super::evaluator::{Context, Evaluator};
 use super::globals::Globals;
+use super::needs::Contract;
 use super::shape::{
     Binding, Body, CONTROL, Closure, Condition, Entry, FORM, Operand, ScopeId, ScopedAlias, Shape,
 };
@@ -27,6 +28,7 @@ pub fn flatten<'a>(
         flattener.members(control, &Site::top(CONTROL, Role::Control))?;
     }
     flattener.members(body, &Site::top(FORM, Role::Shown))?;
+    flattener.shape.check_needs_are_met()?;
     Ok(flattener.shape)
 }
 
@@ -149,9 +151,13 @@ impl<'a, 'g> Flattener<'a, 'g> {
     }
 
     /// Adds the members to the shape, but of their `form`s only the one that is chosen.
-    pub fn members(&mut self, members: &'a [Member], site: &Site) -> Checked<()> {
+    pub fn members(
+        &mut self,
+        members: impl IntoIterator<Item = &'a Member> + Clone,
+        site: &Site,
+    ) -> Checked<()> {
         let is_form = |member: &&Member| matches!(member.value, MemberKind::Form { .. });
-        let forms: Vec<&Member> = members.iter().filter(is_form).collect();
+        let forms: Vec<&Member> = members.clone().into_iter().filter(is_form).collect();
         let chosen = (!forms.is_empty()).then(|| forms[self.choices.choose(forms.len())]);
         for member in members {
             if !is_form(&member) || chosen.is_some_and(|form| std::ptr::eq(form, member)) {
@@ -228,6 +234,10 @@ impl<'a, 'g> Flattener<'a, 'g> {
                 self.shape.length = Some((within(bits, 8..=MAX_WIDTH)?, bits.span));
             }
             MemberKind::Use { layout, arguments } => self.use_layout(layout, arguments, site)?,
+            MemberKind::Needs(_) => {
+                let message = "`needs` belongs in a layout, outside its forms and options";
+                return Err(Problem::new(member.span, message));
+            }
             MemberKind::Form { name, body } => {
                 self.shape.path.push(name.value.clone());
                 if doc != Prose::default() {
@@ -302,7 +312,21 @@ impl<'a, 'g> Flattener<'a, 'g> {
             scope,
             ..site.clone()
         };
-        self.members(&layout.body, &inner)
+        let first = self.shape.declarations(site.target);
+        let contract = Contract::new(callee, self.globals.items[name], &layout.body, first);
+        if let Some(contract) = &contract {
+            self.shape.set_contract(scope, site.scope, contract.clone());
+        }
+        let is_needs = |member: &Member| matches!(member.value, MemberKind::Needs(_));
+        self.members(
+            layout.body.iter().filter(|member| !is_needs(member)),
+            &inner,
+        )?;
+        if let Some(mut contract) = contract {
+            contract.own.end = self.shape.declarations(site.target);
+            self.shape.set_contract(scope, site.scope, contract);
+        }
+        Ok(())
     }
 
     fn pattern(&mut self, bits: Closure<'a>, value: Option<Closure<'a>>) -> Checked<Pattern> {

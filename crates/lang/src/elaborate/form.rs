@@ -35,6 +35,7 @@ pub fn add_instr<'a>(
             form.instr = InstrId(isa.instrs.len());
             let usage = add_behaviour(globals, &shape, &mut form)?;
             add_alias_claims(globals, &shape, &mut form)?;
+            shape.check_needs_are_whole()?;
             isa.forms.push(form);
 
             let quote_function = |name| globals.quote(globals.items[name].span);

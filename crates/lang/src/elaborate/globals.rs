@@ -72,7 +72,7 @@ impl<'a> Globals<'a> {
             .filter(|&file| self.isa[file].prefix.is_some())
     }
 
-    /// The file and number of the `state`, or of the wired register such as `RZ`, with this name.
+    /// The file and number of the `state`, or of a register such as `RZ` or `sp`, with this name.
     pub fn lone_register(&self, name: &str) -> Option<(FileId, u64)> {
         if let Some(file) = self.file(name)
             && self.isa[file].prefix.is_none()
@@ -80,8 +80,8 @@ impl<'a> Globals<'a> {
             return Some((file, 0));
         }
         self.isa.files.iter().enumerate().find_map(|(index, file)| {
-            let wired = file.wired.as_ref()?;
-            (wired.name == name).then_some((FileId(index), wired.number))
+            let (_, number) = file.names().find(|&(own, _)| own == name)?;
+            Some((FileId(index), number))
         })
     }
 

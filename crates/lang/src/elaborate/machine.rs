@@ -1,11 +1,11 @@
 //! The primitives that only a `does` block can use: memory, other lanes, control, and the marks for
 //! values that are not exact.
 
-use super::evaluator::Evaluator;
-use super::stop::{Evaluated, Stop, fail};
+use super::evaluator::{Context, Evaluator};
+use super::stop::{Evaluated, Stop, fail, fail_with_help};
 use super::value::Value;
 use crate::ast::Expr;
-use crate::ir::{Action, Input, Looseness, Node, Order, Service, Space, Term};
+use crate::ir::{Action, BinaryOp, Input, Looseness, Node, Order, Recall, Service, Space, Term};
 use crate::source::Span;
 
 impl<'a> Evaluator<'a, '_> {
@@ -33,6 +33,48 @@ impl<'a> Evaluator<'a, '_> {
         } else {
             Ok(Value::Nothing)
         }
+    }
+
+    /// In a theorem's clause, what `load` or `constant` finds in memory, byte by byte.
+    pub fn recall(&mut self, name: &str, arguments: &'a [Expr], span: Span) -> Evaluated<Term> {
+        if !matches!(name, "load" | "constant") {
+            return fail(span, format!("a theorem cannot use `{name}`"));
+        }
+        if self.context == Context::Requires {
+            let help = format!("in `requires`, write old({name}(...))");
+            return fail_with_help(span, "memory cannot be read here", &help);
+        }
+        let (space, address) = self.location(name, arguments)?;
+        if matches!(space, Space::Generic | Space::Tensor) {
+            let message = format!("a theorem cannot use {} memory", space.name());
+            return fail(arguments[0].span, message);
+        }
+        let width = &arguments[2];
+        let bytes = access_bytes(self.number(width)?, width.span)?;
+        let function = Recall {
+            space,
+            is_final: self.context == Context::Ensures,
+        }
+        .function();
+        let mut whole = self.terms.add(Node::Apply(function, address), 8);
+        for index in 1..bytes {
+            let next = self
+                .terms
+                .binary_constant(BinaryOp::Add, address, index.into());
+            let byte = self.terms.add(Node::Apply(function, next), 8);
+            whole = self.terms.concat(byte, whole);
+        }
+        Ok(whole)
+    }
+
+    /// The space and the address that a call of `load` or `constant` reads.
+    fn location(&mut self, name: &str, arguments: &'a [Expr]) -> Evaluated<(Space, Term)> {
+        if name == "load" {
+            return Ok((self.space(&arguments[0])?, self.widened(&arguments[1], 64)?));
+        }
+        let bank = self.widened(&arguments[0], 32)?;
+        let offset = self.widened(&arguments[1], 32)?;
+        Ok((Space::Constant, self.terms.concat(bank, offset)))
     }
 
     fn service(&mut self, service: Service, arguments: &'a [Expr], span: Span) -> Evaluated<Value> {
@@ -103,16 +145,9 @@ impl<'a> Evaluator<'a, '_> {
                 let kind = self.kind_number(kind)?;
                 self.outcome(Action::Pop { kind }, 64, span)?
             }
-            ("load", [space, address, width]) => {
-                let space = self.space(space)?;
-                let address = self.widened(address, 64)?;
+            ("load" | "constant", [_, _, width]) => {
+                let (space, address) = self.location(name, arguments)?;
                 self.load(space, address, width, span)?
-            }
-            ("constant", [bank, offset, width]) => {
-                let bank = self.widened(bank, 32)?;
-                let offset = self.widened(offset, 32)?;
-                let address = self.terms.concat(bank, offset);
-                self.load(Space::Constant, address, width, span)?
             }
             _ => return Ok(None),
         };

@@ -17,7 +17,10 @@ impl<'a> Evaluator<'a, '_> {
         if let Some(local) = self.local_named(name) {
             return Ok(self.locals[local].value.clone());
         }
-        if let Some(entry) = self.scope.and_then(|scope| self.shape.lookup(scope, name)) {
+        if let Some(entry) = self
+            .scope
+            .and_then(|scope| self.shape.read(scope, name, span))
+        {
             let value = self.read(entry.binding, span)?;
             if self.shape.is_form_level(name, entry) {
                 self.label(&value, name);
@@ -85,7 +88,7 @@ impl<'a> Evaluator<'a, '_> {
     pub fn binding(&self, expr: &'a Expr) -> Option<Binding<'a>> {
         let entry = match &expr.value {
             ExprKind::Name(name) if self.local_named(name).is_none() => {
-                self.shape.lookup(self.scope?, name)?
+                self.shape.read(self.scope?, name, expr.span)?
             }
             ExprKind::Dot(base, member) => self.shape.member(self.binding(base)?, &member.value)?,
             _ => return None,
@@ -93,7 +96,7 @@ impl<'a> Evaluator<'a, '_> {
         if let Binding::Parameter(argument) = entry.binding
             && let argument = self.shape.resolve(argument)
             && let Some(name) = argument.expr.as_name()
-            && let Some(passed) = self.shape.lookup(argument.scope, name)
+            && let Some(passed) = self.shape.read(argument.scope, name, argument.expr.span)
         {
             return Some(passed.binding);
         }
@@ -110,10 +113,10 @@ impl<'a> Evaluator<'a, '_> {
         self.terms.add(node, self.shape.fields[field].width)
     }
 
-    pub fn next_pc(&mut self) -> Term {
+    /// The offset that lies this many bytes past the start of the instruction.
+    pub fn past_pc(&mut self, bytes: u64) -> Term {
         let pc = self.terms.add(Node::Input(Input::Pc), 64);
-        self.terms
-            .binary_constant(BinaryOp::Add, pc, self.stride.into())
+        self.terms.binary_constant(BinaryOp::Add, pc, bytes.into())
     }
 
     /// `target = value`, where `span` is that of the value.
@@ -219,11 +222,12 @@ impl<'a> Evaluator<'a, '_> {
             FieldKind::Register(file) if self.names_registers() => Ok(Value::Register(file, term)),
             FieldKind::Register(file) => self.read_register_field(field, file, span),
             FieldKind::Relative if !self.names_registers() => {
-                let next = self.next_pc();
+                let base = self.shape.fields[field].base;
+                let origin = self.past_pc(base.map_or(self.stride, u64::from));
                 let distance = self.terms.resize_signed(term, 64);
                 Ok(Value::Bits(self.terms.binary(
                     BinaryOp::Add,
-                    next,
+                    origin,
                     distance,
                 )))
             }

@@ -187,6 +187,7 @@ impl<'a> Flattener<'a, '_> {
             written_type = self.shape.resolve(written_type.with(file));
         }
         let (kind, width) = self.field_type(written_type)?;
+        let base = self.base(written_type)?;
         if count.is_some() && !matches!(kind, FieldKind::Register(_)) {
             return Err(Problem::new(span, "only registers come in groups"));
         }
@@ -212,6 +213,7 @@ impl<'a> Flattener<'a, '_> {
             width,
             pieces,
             shift,
+            base,
             default: default_value(&self.globals.isa, kind),
             assumed: None,
             role: site.role,
@@ -263,7 +265,10 @@ impl<'a> Flattener<'a, '_> {
                 Some(found) => return Ok(found),
                 None => name,
             },
-            ExprKind::Call(name, _) => &name.value,
+            ExprKind::Call(name, _) => match width_after("rel", &name.value) {
+                Some(width) => return Ok((FieldKind::Relative, width)),
+                None => &name.value,
+            },
             _ => "this",
         };
         let message = format!("`{name}` is not a type or an operand");
@@ -271,6 +276,28 @@ impl<'a> Flattener<'a, '_> {
                     or a number such as u8, s24 or f32";
         let problem = Problem::new(written.expr.span, message).help(help);
         Err(problem.suggest(did_you_mean(name, self.globals.item_names())))
+    }
+
+    /// For `rel13(pc)` or `rel26(pc + 8)`, how far past the instruction's start it counts from.
+    fn base(&self, written: Closure<'a>) -> Checked<Option<u8>> {
+        let ExprKind::Call(callee, arguments) = &written.expr.value else {
+            return Ok(None);
+        };
+        check_arity(callee, 1, arguments.len())?;
+        let base = self.shape.resolve(written.with(&arguments[0]));
+        let bytes = match &base.expr.value {
+            ExprKind::Name(name) if name == "next_pc" => return Ok(None),
+            ExprKind::Name(name) if name == "pc" => Some(0),
+            ExprKind::Binary(Binary::Add, start, bytes) if start.as_name() == Some("pc") => {
+                u8::try_from(self.evaluator().force_constant(base.with(bytes))?).ok()
+            }
+            _ => None,
+        };
+        if bytes.is_none() {
+            let message = "a distance counts from `next_pc`, `pc`, or `pc + N` with N up to 255";
+            return Err(Problem::new(base.expr.span, message));
+        }
+        Ok(bytes)
     }
 
     fn named_type(&self, name: &str, scope: ScopeId) -> Option<(FieldKind, u32)> {

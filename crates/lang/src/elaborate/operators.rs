@@ -178,7 +178,8 @@ impl<'a> Evaluator<'a, '_> {
         let common = self.common_type(&a, &b, span)?;
         match op {
             Binary::Divide | Binary::Remainder if common.is_signed => {
-                return fail(span, "division is unsigned; divide the magnitudes");
+                check_sign(&a, common, span)?;
+                check_sign(&b, common, span)?;
             }
             Binary::Less | Binary::LessOrEqual | Binary::Greater | Binary::GreaterOrEqual => {
                 check_sign(&a, common, span)?;
@@ -189,11 +190,37 @@ impl<'a> Evaluator<'a, '_> {
         let a = self.coerce(a, common.width, span)?;
         let b = self.coerce(b, common.width, span)?;
         Ok(match (primitive(op), common.is_signed) {
+            (Some(op @ (BinaryOp::Divide | BinaryOp::Remainder)), true) => {
+                Value::Signed(self.signed_division(op, a, b))
+            }
             (Some(op), true) => Value::Signed(self.terms.binary(op, a, b)),
             (Some(op), false) => Value::Bits(self.terms.binary(op, a, b)),
             (None, true) => self.compare(op, a, b, BinaryOp::LessSigned),
             (None, false) => self.compare(op, a, b, BinaryOp::Less),
         })
+    }
+
+    /// SMT-LIB's `bvsdiv` and `bvsrem`, by the magnitudes. A quotient is rounded toward zero, and a
+    /// remainder has the sign of the dividend.
+    fn signed_division(&mut self, op: BinaryOp, a: Term, b: Term) -> Term {
+        let sign_bit = self.terms.width(a) - 1;
+        let a_is_negative = self.terms.slice(a, sign_bit, 1);
+        let b_is_negative = self.terms.slice(b, sign_bit, 1);
+        let dividend = self.negate_if(a_is_negative, a);
+        let divisor = self.negate_if(b_is_negative, b);
+        let magnitude = self.terms.binary(op, dividend, divisor);
+        let is_negative = match op {
+            BinaryOp::Divide => self
+                .terms
+                .binary(BinaryOp::Xor, a_is_negative, b_is_negative),
+            _ => a_is_negative,
+        };
+        self.negate_if(is_negative, magnitude)
+    }
+
+    fn negate_if(&mut self, condition: Term, value: Term) -> Term {
+        let negated = self.terms.unary(UnaryOp::Negate, value);
+        self.terms.select(condition, negated, value)
     }
 
     fn common_type(&self, a: &Value, b: &Value, span: Span) -> Evaluated<Integer> {
@@ -304,7 +331,7 @@ fn fold_comparison(op: Binary, a: i128, b: i128) -> Option<bool> {
     })
 }
 
-/// Refuses a number that would have the other sign in the type in which it is compared.
+/// Refuses a number that would have the other sign in the type in which it is compared or divided.
 fn check_sign(value: &Value, common: Integer, span: Span) -> Evaluated<()> {
     let Value::Int(number) = *value else {
         return Ok(());
@@ -315,10 +342,7 @@ fn check_sign(value: &Value, common: Integer, span: Span) -> Evaluated<()> {
         number < 0
     };
     if changes_sign {
-        return fail(
-            span,
-            format!("{number} would change its sign in this comparison"),
-        );
+        return fail(span, format!("{number} would change its sign here"));
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ pub struct Register {
 }
 
 impl<'a> Evaluator<'a, '_> {
-    /// A `state`, or a wired register such as `RZ`.
+    /// A `state`, or a register with a name of its own, such as `RZ` or `sp`.
     pub fn lone_register(&mut self, name: &str) -> Option<Register> {
         let (file, number) = self.globals.lone_register(name)?;
         let width = self.globals.isa[file].number_width;

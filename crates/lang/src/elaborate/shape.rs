@@ -1,10 +1,13 @@
 //! One form's members, with every `use` and choice resolved and no expression yet evaluated.
 
+use std::cell::OnceCell;
+
+use super::needs::Contract;
 use crate::ast::{Alias, Block, Expr, Word};
 use crate::form::{Direction, Field, Pattern};
 use crate::ids::Prose;
 use crate::inherit::declared_twice;
-use crate::source::{Checked, Span};
+use crate::source::{Checked, Problem, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ScopeId(usize);
@@ -61,6 +64,10 @@ pub struct Entry<'a> {
 struct Scope<'a> {
     parent: Option<ScopeId>,
     entries: Vec<Entry<'a>>,
+    /// For the use of a layout that says what it needs.
+    contract: Option<Contract<'a>>,
+    /// The scope in which that layout is used.
+    user: ScopeId,
 }
 
 /// One use of an `operand` definition.
@@ -125,6 +132,8 @@ pub struct Shape<'a> {
     /// The text of the blocks in `does` and `regardless`.
     pub source: Vec<Prose>,
     pub atomic: bool,
+    /// The first time that a layout has read a name that is not among its needs.
+    breach: OnceCell<Problem>,
 }
 
 impl<'a> Shape<'a> {
@@ -133,7 +142,9 @@ impl<'a> Shape<'a> {
         let mut shape = Shape::default();
         shape.scopes.push(Scope {
             parent: None,
+            user: CONTROL,
             entries: Vec::new(),
+            contract: None,
         });
         shape.add_scope(CONTROL);
         shape
@@ -142,7 +153,9 @@ impl<'a> Shape<'a> {
     pub fn add_scope(&mut self, parent: ScopeId) -> ScopeId {
         self.scopes.push(Scope {
             parent: Some(parent),
+            user: parent,
             entries: Vec::new(),
+            contract: None,
         });
         ScopeId(self.scopes.len() - 1)
     }
@@ -174,6 +187,60 @@ impl<'a> Shape<'a> {
         self.visible(scope)
             .find(|entry| entry.name.value == name)
             .copied()
+    }
+
+    /// As [`Shape::lookup`], for a name that the text reads at `span`.
+    pub fn read(&self, scope: ScopeId, name: &str, span: Span) -> Option<Entry<'a>> {
+        if self.own(scope, name).is_none() {
+            self.note_outer_read(scope, name, span);
+        }
+        self.lookup(scope, name)
+    }
+
+    /// How many names the scope has declared so far.
+    pub fn declarations(&self, scope: ScopeId) -> usize {
+        self.scopes[scope.0].entries.len()
+    }
+
+    pub fn set_contract(&mut self, scope: ScopeId, user: ScopeId, contract: Contract<'a>) {
+        self.scopes[scope.0].user = user;
+        self.scopes[scope.0].contract = Some(contract);
+    }
+
+    /// Checks that each layout's user declares all that it needs.
+    pub fn check_needs_are_met(&self) -> Checked<()> {
+        for scope in &self.scopes {
+            let (Some(contract), Some(target)) = (&scope.contract, scope.parent) else {
+                continue;
+            };
+            for need in &contract.needs {
+                let name = &need.name.value;
+                if !need.is_optional && self.lookup(target, name).is_none() {
+                    return Err(contract.unmet(need));
+                }
+                // A layout needs what the layouts that it uses need.
+                self.note_outer_read(scope.user, name, contract.callee.span);
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that no layout has read a name that is not among its needs.
+    pub fn check_needs_are_whole(&self) -> Checked<()> {
+        self.breach.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn note_outer_read(&self, scope: ScopeId, name: &str, span: Span) {
+        let scope = &self.scopes[scope.0];
+        let (Some(contract), Some(target)) = (&scope.contract, scope.parent) else {
+            return;
+        };
+        let entries = &self.scopes[target.0].entries;
+        if let Some(index) = entries.iter().position(|entry| entry.name.value == name)
+            && let Some(problem) = contract.breach(entries[index].name, index, span)
+        {
+            self.breach.get_or_init(|| problem);
+        }
     }
 
     /// What a closure stands for, once parameters are replaced by their arguments.

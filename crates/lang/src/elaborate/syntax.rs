@@ -200,7 +200,7 @@ impl<'a> SyntaxBuilder<'a, '_, '_> {
     /// A name that this form lacks prints as nothing.
     fn hole(&mut self, name: &Word, radix: Radix, scope: ScopeId) -> Evaluated<Vec<Syntax>> {
         self.evaluator.spend(name.span)?;
-        let entry = self.lookup_path(&name.value, scope);
+        let entry = self.lookup_path(name, scope);
         *self.holes.entry(name.span).or_default() |= entry.is_some();
         let Some(entry) = entry else {
             return Ok(Vec::new());
@@ -235,10 +235,10 @@ impl<'a> SyntaxBuilder<'a, '_, '_> {
     }
 
     /// The declaration that a name such as `a.negate` refers to.
-    fn lookup_path(&self, path: &str, scope: ScopeId) -> Option<Entry<'a>> {
+    fn lookup_path(&self, path: &Word, scope: ScopeId) -> Option<Entry<'a>> {
         let shape = self.evaluator.shape;
-        let mut names = path.split('.');
-        let mut entry = shape.lookup(scope, names.next()?)?;
+        let mut names = path.value.split('.');
+        let mut entry = shape.read(scope, names.next()?, path.span)?;
         for member in names {
             entry = shape.member(entry.binding, member)?;
         }

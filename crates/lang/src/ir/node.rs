@@ -52,7 +52,8 @@ pub enum Node {
     Outcome(usize),
     /// A value that the hardware may not give exactly. Runs produce it, and proofs distrust it.
     Loose(Looseness, Term),
-    /// In a proof, the uninterpreted function of this number at an argument. No spec has one.
+    /// In a proof, the uninterpreted function of this number at an argument. In a theorem, a byte
+    /// of the memory that [`Recall`](super::Recall) names. No behaviour has one.
     Apply(usize, Term),
     /// A block of products and an addend, summed at once.
     BlockProduct(Summation, BlockOperands<Term>),

@@ -2,7 +2,7 @@
 
 use pest::Parser;
 use pest::error::{Error, ErrorVariant, InputLocation};
-use pest::iterators::Pairs;
+use pest::iterators::{Pair, Pairs};
 
 use super::item::item;
 use super::nesting::check_nesting;
@@ -17,15 +17,20 @@ const MAX_QUOTED_CHARS: usize = 24;
 
 /// The items in `text`, which is the source with the number `file`.
 pub fn parse(file: usize, text: &str) -> Checked<Vec<Item>> {
-    check_nesting(file, text)?;
-    let mut pairs =
-        Grammar::parse(Rule::file, text).map_err(|error| syntax_error(file, text, &error))?;
-    check_strings(file, text, &pairs)?;
-    let mut root = Tree::new(file, pairs.next().expect("a parse gives its root"));
+    let mut root = Tree::new(file, parse_tree(file, text)?);
     if let Some(mut language) = root.take(Rule::language) {
         check_version(&language.next().number()?)?;
     }
     root.each(Rule::item, item)
+}
+
+/// The grammar's own tree, for tools that work on the text as it is written.
+pub fn parse_tree(file: usize, text: &str) -> Checked<Pair<'_, Rule>> {
+    check_nesting(file, text)?;
+    let mut pairs =
+        Grammar::parse(Rule::file, text).map_err(|error| syntax_error(file, text, &error))?;
+    check_strings(file, text, &pairs)?;
+    Ok(pairs.next().expect("a parse gives its root"))
 }
 
 fn check_version(version: &Number) -> Checked<()> {
@@ -98,7 +103,7 @@ fn describe(rule: Rule) -> Option<&'static str> {
         Rule::name | Rule::variant_name | Rule::mnemonic | Rule::parameter | Rule::variant => {
             "a name"
         }
-        Rule::property | Rule::selector | Rule::port => "a name",
+        Rule::property | Rule::selector | Rule::port | Rule::need | Rule::naming => "a name",
         Rule::hazard => "`read after write`, `write after write` or `write after read`",
         Rule::number | Rule::float => "a number",
         Rule::type_name => "a type such as `u32` or `f32`",

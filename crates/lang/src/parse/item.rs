@@ -5,8 +5,8 @@ use super::timing;
 use super::tree::{Rule, Tree};
 use crate::ast::{
     Alias, Constant, Enum, Expr, Field, FixedBits, Function, Instr, Item, ItemKind, Launch, Layout,
-    Limit, Member, MemberKind, Mode, Operand, OptionBit, Parameter, Registers, Spanned, Table,
-    Theorem, Variant, Wired, Word,
+    Limit, Member, MemberKind, Mode, Need, Operand, OptionBit, Parameter, Registers, Spanned,
+    Table, Theorem, Variant, Wired, Word,
 };
 use crate::form::{Direction, Role};
 use crate::source::{Checked, Problem, Span};
@@ -189,6 +189,12 @@ fn registers(mut tree: Tree) -> Checked<Registers> {
                 value: wired.next().number()?,
             })
         })?,
+        names: match tree.take(Rule::names) {
+            Some(mut names) => names.each(Rule::naming, |mut naming| {
+                Ok((naming.next().word(), naming.next().number()?))
+            })?,
+            None => Vec::new(),
+        },
     })
 }
 
@@ -265,6 +271,12 @@ fn member(mut tree: Tree) -> Checked<Member> {
             layout: tree.next().word(),
             arguments: optional_arguments(&mut tree)?,
         },
+        Rule::needs => MemberKind::Needs(tree.each(Rule::need, |mut need| {
+            Ok(Need {
+                name: need.next().word(),
+                is_optional: need.take(Rule::perhaps).is_some(),
+            })
+        })?),
         Rule::form => MemberKind::Form {
             name: tree.next().word(),
             body: body(tree.next())?,

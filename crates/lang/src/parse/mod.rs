@@ -3,10 +3,11 @@
 mod expr;
 mod file;
 mod item;
+pub mod lex;
 mod nesting;
 pub mod template;
 mod timing;
 mod tree;
 
-pub use file::parse;
-pub use tree::parse_number;
+pub use file::{parse, parse_tree};
+pub use tree::{Rule, parse_number};

@@ -1,5 +1,8 @@
 //! Refuses deep nesting with a flat scan of the tokens, before the recursive parser meets it.
 
+use std::ops::Range;
+
+use super::lex::lexemes;
 use crate::source::{Checked, Problem, Span};
 
 pub const MAX_NESTING: usize = 64;
@@ -8,9 +11,7 @@ pub fn check_nesting(file: usize, text: &str) -> Checked<()> {
     let mut brackets = 0usize;
     // An `if` or `match` nests too, from its keyword to its brace: `if if a { .. } { .. }`.
     let mut conditions = 0usize;
-    let mut start = 0;
-    while let Some(length) = token_length(&text[start..]) {
-        let end = start + length;
+    for Range { start, end } in lexemes(text) {
         match &text[start..end] {
             "if" | "match" => conditions += 1,
             "(" | "[" => brackets += 1,
@@ -26,23 +27,6 @@ pub fn check_nesting(file: usize, text: &str) -> Checked<()> {
             let problem = Problem::new(Span { file, start, end }, message);
             return Err(problem.help("name the inner parts with `let` or `fn`"));
         }
-        start = end;
     }
     Ok(())
-}
-
-/// The length of the comment, string, word or other character that starts `text`.
-fn token_length(text: &str) -> Option<usize> {
-    let first = text.chars().next()?;
-    let end = if let Some(comment) = text.strip_prefix("//") {
-        comment.find('\n').map(|length| length + "//\n".len())
-    } else if let Some(comment) = text.strip_prefix("/*") {
-        comment.find("*/").map(|length| length + "/**/".len())
-    } else if let Some(string) = text.strip_prefix('"') {
-        string.find(['"', '\n']).map(|length| length + 2)
-    } else {
-        let word_end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        word_end.map(|length| length.max(first.len_utf8()))
-    };
-    Some(end.unwrap_or(text.len()))
 }

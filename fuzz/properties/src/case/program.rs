@@ -148,10 +148,11 @@ fn aim_branches(
         .zip(program.iter())
         .map(|(entry, instruction)| entry.offset + codec.form(instruction).stride())
         .collect();
-    for (instruction, &end) in program.iter_mut().zip(&ends) {
-        for (index, field) in codec.isa()[instruction.form].fields.iter().enumerate() {
+    for (instruction, entry) in program.iter_mut().zip(&entries) {
+        let form = &codec.isa()[instruction.form];
+        for (index, field) in form.fields.iter().enumerate() {
             let origin = match field.kind {
-                FieldKind::Relative => end,
+                FieldKind::Relative => form.origin(field, entry.offset),
                 FieldKind::Absolute => 0,
                 _ => continue,
             };
