@@ -24,6 +24,7 @@
 //! | hold another tool to the spec | [`conform`], [`vectors`], [`fuzz`], [`coverage`], [`merge`] |
 //! | write the spec in another form | [`export`], [`view`] |
 //! | use an ISA of your own | [`Spec`], [`Isa::load`] |
+//! | help to write one | [`mod@format`], [`editor`] |
 //!
 //! The feature `cli` builds the program, `exec` the stand-in for CUDA, and `z3` makes the build
 //! fetch the solver. All are on by default. The `sassure-*` crates behind this one are internal.

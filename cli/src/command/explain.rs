@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anstream::AutoStream;
-use sassure::explain::{Options, explain};
+use sassure::explain::{Options, explain, source};
 use sassure::{ErrorKind, Status, files};
 
 use crate::command::context::Context;
@@ -20,6 +20,9 @@ pub struct Explain {
     /// By default, the newest that has the instruction
     #[arg(long)]
     isa: Option<String>,
+    /// Print the instruction's whole source in the spec, with where each part comes from
+    #[arg(long)]
+    source: bool,
 }
 
 impl Explain {
@@ -30,21 +33,44 @@ impl Explain {
         }
         let mut options = Options::default();
         options.isa = self.isa;
-        let explanation = match explain(&context.spec, &query, &options) {
+        let print = if self.source {
+            print_source
+        } else {
+            print_page
+        };
+        match print(context, &query, &options) {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 note(error.in_colour());
-                return Ok(Status::Undecided);
+                Ok(Status::Undecided)
             }
-            other => other?,
-        };
-        if context.json {
-            write_json(context.out, &explanation)?;
-        } else {
-            // The stream drops the colours again, unless stdout takes them.
-            let colour = AutoStream::choice(&std::io::stdout());
-            let mut out = AutoStream::new(&mut *context.out, colour);
-            out.write_all(explanation.in_colour().as_bytes())?;
+            other => other,
         }
-        Ok(Status::Holds)
     }
+}
+
+fn print_page(context: &mut Context, query: &str, options: &Options) -> Outcome {
+    let explanation = explain(&context.spec, query, options)?;
+    if context.json {
+        write_json(context.out, &explanation)?;
+    } else {
+        // The stream drops the colours again, unless stdout takes them.
+        let colour = AutoStream::choice(&std::io::stdout());
+        let mut out = AutoStream::new(&mut *context.out, colour);
+        out.write_all(explanation.in_colour().as_bytes())?;
+    }
+    Ok(Status::Holds)
+}
+
+fn print_source(context: &mut Context, query: &str, options: &Options) -> Outcome {
+    let found = source(&context.spec, query, options)?;
+    if context.json {
+        write_json(context.out, &found)?;
+    } else {
+        write!(
+            context.out,
+            "// {} in {}\n\n{}",
+            found.instruction, found.isa, found.source
+        )?;
+    }
+    Ok(Status::Holds)
 }

@@ -13,9 +13,11 @@ mod effort;
 mod exec;
 mod explain;
 mod export;
+mod fmt;
 mod fuzz;
 mod inject;
 mod lint;
+mod lsp;
 mod merge;
 mod options;
 mod outcome;
@@ -100,7 +102,7 @@ enum Command {
     #[command(after_help = examples!("inject kernels.cubin --kernel scale --block 32 --arg zeros=128 --arg u32=32 --faults 1000"))]
     Inject(Box<inject::Inject>),
     /// Say what an instruction and each of its modifiers does
-    #[command(after_help = examples!("explain XMAD.PSL.CBCC", "explain 'IADD3 R1, R2, -R3, RZ' --isa sm_70"))]
+    #[command(after_help = examples!("explain XMAD.PSL.CBCC", "explain 'IADD3 R1, R2, -R3, RZ' --isa sm_70", "explain --source IADD3 --isa sm_75"))]
     Explain(explain::Explain),
     /// Write the reference manual as a static site
     #[command(after_help = examples!("view -o site"))]
@@ -124,6 +126,12 @@ enum Command {
     #[command(subcommand)]
     #[command(after_help = examples!("export rust --isa sm_75 -o sm_75.rs", "export hls saxpy.ptx --kernel saxpy -o design"))]
     Export(export::Export),
+    /// Format `.isa` files
+    #[command(after_help = examples!("fmt my.isa", "fmt --check specs/"))]
+    Fmt(fmt::Fmt),
+    /// Serve an editor with diagnostics, hover, definitions and formatting for `.isa` files
+    #[command(after_help = examples!("lsp"))]
+    Lsp(lsp::Lsp),
     /// Print a shell's completions
     #[command(after_help = examples!("completions bash > ~/.local/share/bash-completion/completions/sassure"))]
     Completions(shell::Completions),
@@ -188,6 +196,8 @@ fn dispatch(
         Command::Merge(command) => command.run(context),
         Command::Coverage(command) => command.run(context),
         Command::Export(command) => command.run(context),
+        Command::Fmt(command) => command.run(context),
+        Command::Lsp(command) => command.run(context),
         Command::Completions(command) => command.run(context, Arguments::command()),
         Command::Man(command) => command.run(context, Arguments::command()),
         Command::GpuDriver(command) => command.run(context),

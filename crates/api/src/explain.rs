@@ -14,6 +14,7 @@
 use std::fmt;
 
 use sassure_codec::{Codec, Instruction};
+use sassure_lang::{Diagnostic, Outline, Request};
 use sassure_manual::pseudocode::Pseudocode;
 use sassure_manual::{Found, Headings, bits, look_up, parts};
 use serde::Serialize;
@@ -102,6 +103,43 @@ pub fn explain(spec: &Spec, query: &str, options: &Options) -> Result<Explanatio
             instruction: instruction.clone(),
             has_control: found.has_control,
         },
+    })
+}
+
+/// An instruction as the spec of one ISA has it. It serialises as the JSON of `explain --source`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// The ISA.
+    pub isa: String,
+    /// The instruction's name in the spec.
+    pub instruction: String,
+    /// Its text, with each layout written out where it is used, and then the operands, enums and
+    /// functions that it names. A comment gives the file and line of each.
+    pub source: String,
+}
+
+/// The whole source of the instruction that [`explain`] would explain, with all of its forms.
+pub fn source(spec: &Spec, query: &str, options: &Options) -> Result<Source, Error> {
+    let isas = spec.several(options.isa.as_slice())?;
+    let codecs: Vec<&Codec> = isas.iter().map(Isa::codec).collect();
+    let found = look_up(&codecs, query)?;
+    let isa = found.codec.isa();
+    let instruction = &isa[found.codec.form(&found.instruction).instr].name;
+    // A request has only the ISAs that it declares or extends, and this one may be built in.
+    let request = Request {
+        paths: spec.path().into_iter().map(Into::into).collect(),
+        texts: vec![(String::new(), format!("extend isa {} {{}}", isa.name))],
+        library: sassure_spec::library(),
+        ..Request::default()
+    };
+    let source = Outline::new(&request)?.whole_instr(&isa.name, instruction);
+    let missing =
+        || Diagnostic::not_found(format!("the spec's files no longer have `{instruction}`"));
+    Ok(Source {
+        isa: isa.name.clone(),
+        instruction: instruction.clone(),
+        source: source.ok_or_else(missing)?,
     })
 }
 

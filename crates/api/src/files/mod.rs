@@ -26,5 +26,5 @@ mod read;
 pub use folder::Folder;
 pub(crate) use guard::check_for_another;
 pub use output::Output;
-pub(crate) use read::about;
 pub use read::{MAX_PROGRAM_BYTES, is_standard, name, read, read_text};
+pub(crate) use read::{about, cannot_read, read_to_update};

@@ -1,5 +1,6 @@
 //! Reading files within a limit.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,6 +27,12 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
     Ok(decode_text(&name(path), &read(path, limit)?)?)
 }
 
+/// Reads a file that is to be brought up to date, and so does not count as an input.
+pub(crate) fn read_to_update(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
+    let bytes = File::open(path).and_then(|file| read_within(file, 0, limit));
+    bytes.map_err(|cause| cannot_read(path, cause))
+}
+
 /// True if the name is `-`, which stands for stdin or stdout.
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -45,7 +52,7 @@ pub(crate) fn about(path: &Path, error: Diagnostic) -> Error {
     error.about(name(path)).into()
 }
 
-pub(super) fn cannot_read(path: &Path, cause: io::Error) -> Error {
+pub(crate) fn cannot_read(path: &Path, cause: io::Error) -> Error {
     let kind = match cause.kind() {
         io::ErrorKind::FileTooLarge => ErrorKind::Limit,
         _ => ErrorKind::Io,
