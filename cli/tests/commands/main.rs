@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "these are not a user's files")]
 
 mod arrays;
+mod authoring;
 mod by_hand;
 mod codec;
 mod conform;
@@ -22,6 +23,7 @@ mod gpu;
 mod hazards;
 mod inject;
 mod insight;
+mod language_server;
 mod launches;
 mod linking;
 mod manual;
@@ -33,6 +35,7 @@ mod ptx_operations;
 mod ptxas;
 mod relink;
 mod run;
+mod rv32im;
 mod sanitizer;
 mod scheduling;
 mod shell;

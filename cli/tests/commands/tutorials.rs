@@ -6,19 +6,22 @@ use std::process::Command;
 use crate::Desk;
 
 /// A `$ ` line starts a command and `> ` lines go on with it. Each other line must be printed, in
-/// order; `…` stands for any text.
+/// order; `…` stands for any text. A block whose heading has a name after its language is that file.
 fn follow(page: &str) {
     let desk = Desk::new();
     let text = std::fs::read_to_string(format!("../docs/tutorials/{page}.md")).unwrap();
     let binaries = Path::new(env!("CARGO_BIN_EXE_sassure")).parent().unwrap();
     let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    let blocks = text
-        .split("```console")
-        .skip(1)
-        .map(|block| block.split("```").next().unwrap());
-    let steps: Vec<_> = blocks
-        .flat_map(|block| block.split("\n$ ").skip(1))
-        .collect();
+    let mut steps = Vec::new();
+    for block in text.split("```").skip(1).step_by(2) {
+        let (heading, contents) = block.split_once('\n').unwrap();
+        if heading == "console" {
+            steps.extend(block.split("\n$ ").skip(1).map(str::to_owned));
+        } else if let Some((_language, file)) = heading.split_once(' ') {
+            let script = format!("mkdir -p $(dirname {file}); cat > {file} <<'END'\n{contents}END");
+            steps.push(script.replace('\n', "\n> "));
+        }
+    }
     assert!(steps.len() > 3, "{page} has no commands");
     for step in steps {
         let step = step.replace("\n> ", "\0");
@@ -75,6 +78,12 @@ fn gpu_tests_with_no_gpu() {
 #[test]
 fn the_reliability_researcher() {
     follow("reliability");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_author_of_a_spec() {
+    follow("rv32im");
 }
 
 #[test]

@@ -1,0 +1,5 @@
+#include <stdio.h>
+
+#include "print.h"
+
+void put(char c) { putchar(c); }
