@@ -26,7 +26,7 @@ impl Lint {
         let mut totals = Totals::default();
         self.input.input(&context.spec).for_each_unit(|unit| {
             warn_of(unit.warnings());
-            if !unit.isa().has_scheduling_control() {
+            if !unit.isa().can_be_linted() {
                 note(format_args!(
                     "warning: {} has no scheduling control to check",
                     unit.isa().name()
@@ -41,6 +41,9 @@ impl Lint {
                     } else {
                         writeln!(context.out, "{}", describe(hazard))?;
                     }
+                }
+                for quirk in &report.rare_quirks {
+                    note(format_args!("note: {quirk}"));
                 }
                 warn_of_gaps(&report);
                 totals.add(&report);

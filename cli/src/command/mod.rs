@@ -82,7 +82,7 @@ enum Command {
     /// Assemble a listing to a cubin, or to bare code
     #[command(after_help = examples!("asm edited.sass --schedule -o edited.cubin", "asm code.sass --raw --isa sm_75 -o code.bin"))]
     Asm(asm::Asm),
-    /// Find scheduling hazards in a cubin, a library or a listing
+    /// Find scheduling hazards, or quirks of FlexGripPlus, in a cubin, a library or a listing
     #[command(after_help = examples!("lint edited.sass", "lint libkernels.so --isa sm_80"))]
     Lint(lint::Lint),
     /// Show live and free registers, parameter names, issue cycles, bank conflicts and control flow

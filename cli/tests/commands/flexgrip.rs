@@ -300,3 +300,106 @@ fn the_divergence_stack_joins_breaks_and_returns() {
         );
     }
 }
+
+/// Lints one of the programs of `cli/tests/flexgrip/`, and gives the lines that have quirks.
+fn quirky_lines(desk: &Desk) -> Vec<usize> {
+    let hazards = desk.json("lint program.sass", 1);
+    assert!(hazards.iter().all(|hazard| hazard["kind"] == "quirk"));
+    let lines = hazards
+        .iter()
+        .map(|hazard| hazard["line"].as_u64().unwrap());
+    lines.map(|line| line as usize).collect()
+}
+
+fn desk_with_recording(name: &str) -> Desk {
+    let desk = Desk::new();
+    for file in std::fs::read_dir(format!("tests/flexgrip/{name}")).unwrap() {
+        let file = file.unwrap();
+        desk.link(file.path(), file.file_name().to_str().unwrap());
+    }
+    desk
+}
+
+/// `expected.log` is the memory that FlexGripPlus 4.4 left under GHDL. Each store of these programs
+/// fills one row of it, with the result of the lines since the store before.
+#[test]
+fn every_result_that_the_vhdl_gets_otherwise_has_a_quirk() {
+    const INPUT_WORDS: usize = 64;
+    const ROW_WORDS: usize = 32;
+    for name in ["flags", "float_exact", "float_rounded", "integer"] {
+        let desk = desk_with_recording(name);
+        let options = desk.text("options");
+        let memory = "--memory global:0=memory.bin --save-memory global:0=ours.log";
+        desk.run(&format!("run program.sass {} {memory}", options.trim()), 0);
+        let rows = |log: &str| -> Vec<String> {
+            let text = desk.text(log);
+            let words: Vec<&str> = text.lines().skip(INPUT_WORDS).collect();
+            words.chunks(ROW_WORDS).map(<[&str]>::concat).collect()
+        };
+        let ours = rows("ours.log");
+        let theirs = rows("expected.log");
+        assert_ne!(ours, theirs, "{name}");
+
+        let quirky = quirky_lines(&desk);
+        let program = desk.text("program.sass");
+        let mut row = 0;
+        let mut has_quirk = false;
+        for (index, line) in program.lines().enumerate() {
+            has_quirk |= quirky.contains(&(index + 1));
+            if line.trim().starts_with("GST") {
+                assert!(
+                    has_quirk || ours[row] == theirs[row],
+                    "{name}:{}",
+                    index + 1
+                );
+                row += 1;
+                has_quirk = false;
+            }
+        }
+    }
+}
+
+#[test]
+fn lint_reports_a_quirk_only_where_the_fields_meet_it() {
+    assert_eq!(quirky_lines(&desk_with_recording("grid")), [13]);
+    let desk = Desk::new();
+    for (code, status) in [
+        ("IMAD32I.U16 R5, R7H, 0x18, R5", 0),
+        ("IMAD32I.U16 R5, R15H, 0x18, R5", 1),
+        ("IMAD32I.U16 R5, R16L, 0x18, R5", 0),
+        ("LOP.AND R1, R2, R3", 0),
+        ("LOP.AND R1, R2, ~R3", 1),
+        ("LOP.AND.C0 R1, R2, R3", 1),
+        ("I2I.U32.U16 R1, R2L", 0),
+        ("I2I.S32.S16 R1, -R2L", 0),
+        ("I2I.U32.S16 R1, R2L", 1),
+        ("I2I.U16.U32 R1L, R2", 1),
+        ("FMUL R1, R2, R3", 0),
+        ("FMUL.TRUNC R1, R2, R3", 1),
+        ("MOV R1, R2; {ends}", 1),
+        ("MOV R1, R2; {ends}\nRET", 0),
+        (".word 0xffffffffffffffff", 3),
+    ] {
+        desk.write("one.sass", format!(".isa sm_10\n{code}\n"));
+        assert_eq!(desk.try_run("lint one.sass").code, status, "{code}");
+    }
+    let clean = desk.run(&format!("lint {PROGRAM}"), 0);
+    assert!(clean.stderr.contains("misaligned"), "{}", clean.stderr);
+}
+
+#[test]
+fn a_dry_run_saves_memory_as_it_starts() {
+    let desk = Desk::new();
+    desk.write_words("input", [1, 2, 0xf000_000f]);
+    // A run would fault, since nothing is mapped where it stores.
+    let launch = format!("run {PROGRAM} --arg u32=0 --arg u32=4096 --memory global:0=input");
+    let saves = "--save-memory global:0=global_mem.mif --save-launch pick_bench.vhd";
+    desk.run(&format!("{launch} {saves} --dry-run"), 0);
+    assert_eq!(desk.text("global_mem.mif"), MIF.to_uppercase());
+    assert!(desk.text("pick_bench.vhd").contains("00001000"));
+    desk.refuses(&format!("{launch} --dry-run"), "needs --save");
+
+    let buffers = "--arg buf=input --arg zeros=4 --save 0=- --save 1=-";
+    let printed = desk.run(&format!("run {PROGRAM} {buffers} --dry-run"), 0);
+    assert_eq!(printed.stdout, "00000001 00000002 f000000f\n00000000\n");
+}

@@ -18,6 +18,7 @@ mod liveness;
 mod machine;
 mod op;
 mod operands;
+pub mod quirks;
 mod routine;
 mod schedule;
 mod timing;

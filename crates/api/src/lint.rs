@@ -1,4 +1,5 @@
 //! Finding scheduling hazards: missing stalls and waits, and wrong uses of the operand cache.
+//! Also finding the quirks that a program meets, where the spec says that an implementation differs.
 //!
 //! ```
 //! let listing = "S2R R0, SR_TID.X; {stall=1 write_barrier=0}\nMOV R1, R0; {stall=1}";
@@ -9,7 +10,9 @@
 //! # Ok::<(), sassure::Error>(())
 //! ```
 
-use sassure_analysis::hazards::{Finding, Gap, Hazards, Problem};
+use sassure_analysis::hazards::{Gap, Hazards, Problem};
+use sassure_analysis::quirks::{self, Meeting};
+use sassure_lang::Form;
 use serde::{Serialize, Serializer};
 
 use crate::error::Error;
@@ -32,10 +35,12 @@ pub struct Report {
     pub hazards: Vec<Hazard>,
     /// The reasons why there may be more.
     pub gaps: Vec<String>,
+    /// The quirks that only unusual values show, each once. They do not change the status.
+    pub rare_quirks: Vec<String>,
 }
 
-/// An instruction that may run too early, or with the wrong operand. It serialises as the JSON of
-/// `lint`.
+/// An instruction that may run too early or with the wrong operand, or that has a quirk. It
+/// serialises as the JSON of `lint`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hazard {
@@ -51,7 +56,7 @@ pub struct Hazard {
     pub message: String,
     /// The instruction's text.
     pub text: String,
-    /// The offset of the earlier instruction that it depends on.
+    /// The offset of the earlier instruction that it depends on, or for a quirk its own.
     pub cause: u64,
     /// The file that has it.
     pub file: String,
@@ -71,9 +76,15 @@ pub fn lint(input: &Input) -> Result<Vec<Report>, Error> {
 }
 
 impl Isa {
-    /// True if its instructions carry stalls and scoreboards, which is what `lint` checks.
+    /// True if its instructions carry stalls and scoreboards.
     pub fn has_scheduling_control(&self) -> bool {
         self.model().timing.scheduler.is_some()
+    }
+
+    /// True if it has scheduling control or quirks, which are what `lint` checks.
+    pub fn can_be_linted(&self) -> bool {
+        let has_quirks = |form: &Form| !form.quirks.is_empty();
+        self.has_scheduling_control() || self.model().forms.iter().any(has_quirks)
     }
 }
 
@@ -86,66 +97,120 @@ impl Routine<'_> {
             instructions: self.code.ops.len(),
             hazards: Vec::new(),
             gaps: Vec::new(),
+            rare_quirks: Vec::new(),
         };
-        if !self.unit.isa.has_scheduling_control() {
+        if !self.unit.isa.can_be_linted() {
             report.gaps.push(format!(
                 "{} has no scheduling control to check",
                 self.unit.isa.name()
             ));
             return report;
         }
+        if self.unit.isa.has_scheduling_control() {
+            self.add_hazards(&mut report);
+        } else {
+            report.gaps.extend(self.unknown_words());
+        }
+        if !self.kernel.is_bare() && self.code.ops.is_empty() {
+            report.gaps.push("it has no code".to_owned());
+        }
+        self.add_quirks(&mut report);
+        report
+    }
+
+    fn add_hazards(&self, report: &mut Report) {
         let found = self.code.hazards();
         // Bare code may be a fragment, which need not end.
         let must_end = !self.kernel.is_bare();
         for finding in &found.findings {
             if must_end || finding.problem != Problem::Overrun {
-                report.hazards.push(self.hazard(finding));
+                report.hazards.push(Hazard {
+                    cause: self.code.offset(finding.cause),
+                    ..self.hazard(
+                        finding.at,
+                        finding.problem.kind(),
+                        self.code.describe(finding),
+                    )
+                });
             }
         }
         report.gaps = self.gaps(&found);
-        if must_end && self.code.ops.is_empty() {
-            report.gaps.push("it has no code".to_owned());
-        }
-        report
     }
 
-    fn hazard(&self, finding: &Finding) -> Hazard {
-        let place = self.listing_line(finding.at);
+    fn add_quirks(&self, report: &mut Report) {
+        let mut rare: Vec<(Meeting, usize)> = Vec::new();
+        for meeting in quirks::meetings(self.code.code) {
+            let message = &meeting.quirk.message;
+            if !meeting.quirk.is_rare {
+                report
+                    .hazards
+                    .push(self.hazard(meeting.at, "quirk", message.clone()));
+                continue;
+            }
+            match rare
+                .iter_mut()
+                .find(|(first, _)| first.quirk.message == *message)
+            {
+                Some((_, others)) => *others += 1,
+                None => rare.push((meeting, 0)),
+            }
+        }
+        for (first, others) in rare {
+            let mut place = self.quote(first.at);
+            if others > 0 {
+                place += &format!(" and {others} more");
+            }
+            report
+                .rare_quirks
+                .push(format!("{place}: {}", first.quirk.message));
+        }
+    }
+
+    fn unknown_words(&self) -> Option<String> {
+        let code = self.code.code;
+        let first = (0..code.entries.len()).find(|&index| code.instruction(index).is_none())?;
+        Some(format!(
+            "the spec does not define some words, such as {}, so their quirks are not known",
+            self.quote(first)
+        ))
+    }
+
+    fn quote(&self, index: usize) -> String {
+        let text = self.code.code.text(index);
+        format!("`{text}` at {:#x}", self.code.offset(index))
+    }
+
+    /// A hazard of this instruction alone.
+    fn hazard(&self, at: usize, kind: &'static str, message: String) -> Hazard {
+        let place = self.listing_line(at);
         let included_file = place.and_then(|place| place.file);
         Hazard {
             kernel: self.name().to_owned(),
             isa: self.unit.target().to_owned(),
-            offset: self.code.offset(finding.at),
-            kind: finding.problem.kind(),
-            message: self.code.describe(finding),
-            text: self.code.code.text(finding.at),
-            cause: self.code.offset(finding.cause),
+            offset: self.code.offset(at),
+            kind,
+            message,
+            text: self.code.code.text(at),
+            cause: self.code.offset(at),
             file: included_file.map_or_else(|| self.unit.input.name(), str::to_owned),
             line: place.map(|place| place.line),
         }
     }
 
     fn gaps(&self, found: &Hazards) -> Vec<String> {
-        let quote = |index: usize| {
-            format!(
-                "`{}` at {:#x}",
-                self.code.code.text(index),
-                self.code.offset(index)
-            )
-        };
         let first = |wanted: Gap| found.gaps.iter().find(|(_, gap)| **gap == wanted);
         let mut gaps = Vec::new();
         if let Some(index) = self.code.unchecked().next() {
             gaps.push(format!(
                 "the spec gives no timing for {} of the instructions, such as {}, so hazards around them are not looked for",
                 self.code.unchecked().count(),
-                quote(index)
+                self.quote(index)
             ));
         }
         if let Some((&index, _)) = first(Gap::UnknownTarget) {
             gaps.push(format!(
                 "it is not known where {} goes, so hazards past it are not looked for",
-                quote(index)
+                self.quote(index)
             ));
         }
         if first(Gap::TooManyPaths).is_some() {

@@ -266,6 +266,7 @@ pub enum MemberKind {
     Guard(Expr),
     Where(Expr, Option<Word>),
     Legal(Expr, Option<Word>),
+    Quirk(Quirk),
     Assume(Word, Expr),
     Alias(Alias),
     Value(Expr),
@@ -289,6 +290,15 @@ pub struct Need {
     pub name: Word,
     /// True if some forms may lack it.
     pub is_optional: bool,
+}
+
+/// A `quirk`: something that an implementation does otherwise than the behaviour says.
+#[derive(Clone, Debug)]
+pub struct Quirk {
+    pub is_rare: bool,
+    pub message: Word,
+    pub when: Option<Expr>,
+    pub unless_followed_by: Option<Word>,
 }
 
 /// An `option`: a bit that chooses between two lists of members, and so makes two forms.

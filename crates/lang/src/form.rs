@@ -28,6 +28,7 @@ pub struct Form {
     /// A word that breaks one of these decodes, but must not be assembled or run.
     pub legality: Vec<Rule>,
     pub registers: Vec<RegisterUse>,
+    pub quirks: Vec<Quirk>,
     /// Aliases first, and the plain spelling last. The first that applies is printed.
     pub spellings: Vec<Spelling>,
     /// Empty if the spec does not say what the form does.
@@ -83,6 +84,26 @@ pub struct Rule {
     pub message: String,
     /// The field to blame, if there is just one.
     pub field: Option<usize>,
+}
+
+/// Something that an implementation of the ISA does otherwise than the behaviour says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quirk {
+    pub message: String,
+    /// True if it takes unusual values to show.
+    pub is_rare: bool,
+    /// The text of an instruction that makes it harmless by coming next.
+    pub unless_followed_by: Option<String>,
+    /// These are apart from the form's terms, so that a quirk changes no digest.
+    pub(crate) terms: Terms,
+    pub(crate) when: Term,
+}
+
+impl Quirk {
+    /// True if an instruction with these values of the fields has the quirk.
+    pub fn applies(&self, fields: &[u64]) -> bool {
+        self.terms.evaluate_with(fields)[self.when.index()] != 0
+    }
 }
 
 /// A value that varies among the instructions of a form.

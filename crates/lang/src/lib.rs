@@ -32,8 +32,8 @@ pub use cases::{Case, Cases};
 pub use compile::compile;
 pub use diagnostic::{Diagnostic, Diagnostics, ErrorKind, Place};
 pub use form::{
-    Direction, Field, FieldKind, Form, Pattern, Piece, Radix, RegisterUse, Role, Rule, Spelling,
-    Syntax,
+    Direction, Field, FieldKind, Form, Pattern, Piece, Quirk, Radix, RegisterUse, Role, Rule,
+    Spelling, Syntax,
 };
 pub use format::format;
 pub use ids::{EnumId, FileId, FormId, InstrId, Prose};

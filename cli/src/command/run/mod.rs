@@ -13,7 +13,7 @@ use std::num::NonZero;
 use findings::FindingOptions;
 pub use options::SetupOptions;
 use options::{FollowOptions, SaveOptions};
-use sassure::run::{PendingSaves, Trace, Verdicts};
+use sassure::run::{Loaded, PendingSaves, Saves, Trace, Verdicts};
 use sassure::{Error, Kernel, Launch, Status, files};
 
 use crate::command::context::Context;
@@ -26,6 +26,9 @@ pub struct RunCommand {
     run: Run,
     #[command(flatten)]
     findings: FindingOptions,
+    /// Run nothing, and save the launch and its memory as they are at the start
+    #[arg(long, conflicts_with_all = ["reference", "sanitize", "profile", "follows", "variables", "junit"])]
+    dry_run: bool,
 }
 
 // The options that `inject` has too.
@@ -61,6 +64,9 @@ pub struct Prepared {
 
 impl RunCommand {
     pub fn run(self, context: &mut Context) -> Outcome {
+        if self.dry_run {
+            return self.run.save_unrun(context);
+        }
         let Prepared { launch, saves } = self.run.prepare(context)?;
         let findings = self.findings.prepare()?;
         let mut outcome = if self.run.reference {
@@ -85,13 +91,7 @@ impl RunCommand {
 
 impl Run {
     pub fn prepare(&self, context: &Context) -> Result<Prepared, Error> {
-        let kernel = Kernel::read(&self.input.input(&context.spec))?;
-        warn_of(kernel.warnings());
-        let loaded = self.setup.setup().load(&kernel)?;
-        let saves = self.saves.saves();
-        if context.json && saves.paths().any(files::is_standard) {
-            return Err(bad("--json and saving to `-` would both write to stdout"));
-        }
+        let (loaded, saves) = self.load(context)?;
         let saves = saves.claim(&loaded)?;
         let mut launch = loaded
             .launch()
@@ -103,6 +103,28 @@ impl Run {
             launch = launch.host_threads(threads.get());
         }
         Ok(Prepared { launch, saves })
+    }
+
+    fn load(&self, context: &Context) -> Result<(Loaded, Saves), Error> {
+        let kernel = Kernel::read(&self.input.input(&context.spec))?;
+        warn_of(kernel.warnings());
+        let loaded = self.setup.setup().load(&kernel)?;
+        let saves = self.saves.saves();
+        if context.json && saves.paths().any(files::is_standard) {
+            return Err(bad("--json and saving to `-` would both write to stdout"));
+        }
+        Ok((loaded, saves))
+    }
+
+    fn save_unrun(&self, context: &mut Context) -> Outcome {
+        let (loaded, saves) = self.load(context)?;
+        if saves.paths().next().is_none() {
+            return Err(bad(
+                "--dry-run needs --save, --save-memory or --save-launch",
+            ));
+        }
+        saves.write_unrun(context.out, &loaded)?;
+        Ok(Status::Holds)
     }
 
     /// Shows what the kernel printed, the trace and the profile. In JSON they are in the outcome.

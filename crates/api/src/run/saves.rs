@@ -1,6 +1,6 @@
 //! Writing what a launch has left to files.
 
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use sassure_lang::Diagnostic;
@@ -10,7 +10,7 @@ use sassure_runtime::Argument;
 
 use super::array::Header;
 use super::outcome::Outcome;
-use super::setup::{Address, Loaded};
+use super::setup::{Address, Loaded, LoadedMapping};
 use super::{bench, data};
 use crate::error::Error;
 use crate::files::{self, Output};
@@ -84,6 +84,19 @@ impl Saves {
         }
         Ok(PendingSaves(saves))
     }
+
+    /// Writes the files with no run, so buffers and mappings are as the launch would start with
+    /// them. This makes the inputs of another model, such as FlexGripPlus's `global_mem.mif`.
+    pub fn write_unrun(&self, stdout: &mut dyn Write, loaded: &Loaded) -> Result<(), Error> {
+        if let Some((name, _)) = self.variables.first() {
+            let message = format!("cannot save `{name}`: a variable is saved only after a run");
+            return Err(Diagnostic::usage(message).into());
+        }
+        for save in self.claim(loaded)?.0 {
+            save.write_unrun(stdout, loaded)?;
+        }
+        Ok(())
+    }
 }
 
 impl PendingSaves {
@@ -132,6 +145,33 @@ impl Save {
         })
     }
 
+    fn write_unrun(&self, stdout: &mut dyn Write, loaded: &Loaded) -> Result<(), Error> {
+        let output = &self.output;
+        let header = self.header.as_ref();
+        let bytes = match &self.source {
+            Source::Text(text) => return output.write(stdout, text.as_bytes()),
+            Source::Constants(bytes) => &bytes[..],
+            Source::Global { address, size } => {
+                let address = Address {
+                    bank: None,
+                    offset: *address,
+                };
+                let given = mapping_at(loaded, address).expect("it was found when it was claimed");
+                &given.mapping.bytes[..*size]
+            }
+            Source::Buffer(index) => match loaded.arguments[*index].argument.data() {
+                Argument::Buffer(bytes) => &bytes[..],
+                &Argument::Zeros(size) => {
+                    let zeros = io::repeat(0).take(size);
+                    return data::save(stdout, output, header, size as usize, zeros);
+                }
+                _ => unreachable!("only a buffer is claimed"),
+            },
+            Source::Variable(_) => unreachable!("a variable is refused before it is claimed"),
+        };
+        data::save(stdout, output, header, bytes.len(), bytes)
+    }
+
     fn of_buffer(loaded: &Loaded, index: usize, path: &Path) -> Result<Save, Error> {
         match loaded.arguments.get(index) {
             Some(given)
@@ -164,10 +204,7 @@ impl Save {
     }
 
     fn of_memory(loaded: &Loaded, address: Address, path: &Path) -> Result<Save, Error> {
-        let found = loaded.mappings.iter().rfind(|given| {
-            given.mapping.bank == address.bank && given.mapping.address == address.offset
-        });
-        let Some(given) = found else {
+        let Some(given) = mapping_at(loaded, address) else {
             let message = format!(
                 "cannot save to {}: no --memory starts at that address",
                 files::name(path)
@@ -189,6 +226,13 @@ impl Save {
         };
         Save::new(source, given.header.clone(), path)
     }
+}
+
+/// The last mapping that starts at this address.
+fn mapping_at(loaded: &Loaded, address: Address) -> Option<&LoadedMapping> {
+    loaded.mappings.iter().rfind(|given| {
+        given.mapping.bank == address.bank && given.mapping.address == address.offset
+    })
 }
 
 /// An error says what the file cannot hold.

@@ -255,6 +255,7 @@ impl<'a, 'g> Flattener<'a, 'g> {
             MemberKind::Legal(holds, message) => {
                 self.shape.legality.push(condition(holds, message))
             }
+            MemberKind::Quirk(quirk) => self.shape.quirks.push((quirk, scope)),
             MemberKind::Assume(name, value) => self.shape.assumptions.push((name, close(value))),
             MemberKind::Alias(source) => {
                 self.shape.aliases.push(ScopedAlias { source, scope, doc })

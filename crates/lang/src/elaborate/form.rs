@@ -4,6 +4,7 @@ use super::behaviour::{Usage, cases};
 use super::evaluator::{Context, Evaluator};
 use super::flatten::{Choices, flatten};
 use super::globals::Globals;
+use super::quirks::quirks;
 use super::shape::{Body, Shape};
 use super::stop::checked;
 use super::syntax::{Holes, spellings};
@@ -102,6 +103,7 @@ fn describe<'a>(
         constraints: rules.constraints,
         legality: rules.legality,
         registers: rules.registers,
+        quirks: quirks(globals, shape)?,
         ..Form::default()
     };
     place_bits(&globals.isa, shape, instr.span, &mut form)?;

@@ -32,6 +32,7 @@ mod operand;
 mod operators;
 mod placement;
 mod properties;
+mod quirks;
 mod register_names;
 mod registers;
 mod repeat;

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::needs::Contract;
-use crate::ast::{Alias, Block, Expr, Word};
+use crate::ast::{Alias, Block, Expr, Quirk, Word};
 use crate::form::{Direction, Field, Pattern};
 use crate::ids::Prose;
 use crate::inherit::declared_twice;
@@ -121,6 +121,7 @@ pub struct Shape<'a> {
     pub highest_bit: Option<(u32, Span)>,
     pub constraints: Vec<Condition<'a>>,
     pub legality: Vec<Condition<'a>>,
+    pub quirks: Vec<(&'a Quirk, ScopeId)>,
     pub assumptions: Vec<(&'a Word, Closure<'a>)>,
     pub prefix: Option<Closure<'a>>,
     pub suffix: Option<Closure<'a>>,

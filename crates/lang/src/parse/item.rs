@@ -5,8 +5,8 @@ use super::timing;
 use super::tree::{Rule, Tree};
 use crate::ast::{
     Alias, Constant, Enum, Expr, Field, FixedBits, Function, Instr, Item, ItemKind, Launch, Layout,
-    Limit, Member, MemberKind, Mode, Need, Operand, OptionBit, Parameter, Registers, Spanned,
-    Table, Theorem, Variant, Wired, Word,
+    Limit, Member, MemberKind, Mode, Need, Operand, OptionBit, Parameter, Quirk, Registers,
+    Spanned, Table, Theorem, Variant, Wired, Word,
 };
 use crate::form::{Direction, Role};
 use crate::source::{Checked, Problem, Span};
@@ -295,6 +295,15 @@ fn member(mut tree: Tree) -> Checked<Member> {
         Rule::guard => MemberKind::Guard(expr(tree.next())?),
         Rule::constraint => MemberKind::Where(expr(tree.next())?, tree.take_word(Rule::string)),
         Rule::legal => MemberKind::Legal(expr(tree.next())?, tree.take_word(Rule::string)),
+        Rule::quirk => MemberKind::Quirk(Quirk {
+            is_rare: tree.take(Rule::rarely).is_some(),
+            message: tree.next().word(),
+            when: match tree.take(Rule::when) {
+                Some(_) => Some(expr(tree.next())?),
+                None => None,
+            },
+            unless_followed_by: tree.take_word(Rule::string),
+        }),
         Rule::assume => MemberKind::Assume(tree.next().word(), expr(tree.next())?),
         Rule::alias => MemberKind::Alias(Alias {
             mnemonic: tree.next().word(),
