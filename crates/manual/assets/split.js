@@ -1,78 +1,14 @@
-// Splits a word into its form's fields. The decoder is the codec's own, which tables/isa/ holds as terms;
-// this script knows how to evaluate a term, and nothing of how instructions are laid out.
+// The word splitter: shows how each ISA reads a word, grouped by text, and the fields of each reading.
+// The address keeps the word, as `#ISA:WORD&at=OFFSET&control=WORD`. All but the word is optional.
 
 (() => {
-  const input = /** @type {HTMLInputElement} */ (document.getElementById("word"));
-  const select = /** @type {HTMLSelectElement} */ (document.getElementById("isa"));
+  const input = /** @type {HTMLTextAreaElement} */ (document.getElementById("word"));
+  const isaMenu = /** @type {HTMLSelectElement} */ (document.getElementById("isa"));
+  const lineMenu = /** @type {HTMLSelectElement} */ (document.getElementById("line"));
   const output = /** @type {HTMLElement} */ (document.getElementById("split"));
-  window.sassureDecoders = {};
-
-  /** @type {(value: bigint, width: number) => string} */
-  const binary = (value, width) => value.toString(2).padStart(width, "0");
-  /** @type {(count: bigint) => bigint} */
-  const places = (count) => (count < 128n ? count : 128n);
-
-  /** @type {Record<string, (term: Operands) => bigint | boolean | number>} */
-  const OPERATIONS = {
-    Const: ({ constant }) => constant,
-    Not: ({ a }) => ~a,
-    Negate: ({ a }) => -a,
-    CountOnes: ({ a }) => a.toString(2).replaceAll("0", "").length,
-    LeadingZeros: ({ a, aWidth }) => `${binary(a, aWidth)}1`.indexOf("1"),
-    Reverse: ({ a, aWidth }) => BigInt(`0b${[...binary(a, aWidth)].reverse().join("")}`),
-    Add: ({ a, b }) => a + b,
-    Subtract: ({ a, b }) => a - b,
-    Multiply: ({ a, b }) => a * b,
-    Divide: ({ a, b }) => (b === 0n ? -1n : a / b),
-    Remainder: ({ a, b }) => (b === 0n ? a : a % b),
-    And: ({ a, b }) => a & b,
-    Or: ({ a, b }) => a | b,
-    Xor: ({ a, b }) => a ^ b,
-    ShiftLeft: ({ a, b }) => a << places(b),
-    ShiftRight: ({ a, b }) => a >> places(b),
-    ShiftRightSigned: ({ a, b, aWidth }) => BigInt.asIntN(aWidth, a) >> places(b),
-    Equal: ({ a, b }) => a === b,
-    Less: ({ a, b }) => a < b,
-    LessSigned: ({ a, b, aWidth }) => BigInt.asIntN(aWidth, a) < BigInt.asIntN(aWidth, b),
-    Concat: ({ a, b, bWidth }) => (a << BigInt(bWidth)) | b,
-    Slice: ({ a, constant }) => a >> constant,
-    SignExtend: ({ a, aWidth }) => BigInt.asIntN(aWidth, a),
-    Select: ({ a, b, c }) => (a === 1n ? b : c),
-  };
-
-  /**
-   * The value of every term for this word.
-   * @param {Decoder} decoder
-   * @param {bigint} word
-   * @returns {bigint[]}
-   */
-  function evaluate({ terms }, word) {
-    /** @type {bigint[]} */
-    const values = [];
-    for (const [op, width, operands, constant] of terms) {
-      const [a, b, c] = operands.map((operand) => values[operand]);
-      const [aWidth, bWidth] = operands.map((operand) => terms[operand][1]);
-      const value =
-        op === "Word" ? word : OPERATIONS[op]({ a, b, c, aWidth, bWidth, constant: BigInt(constant) });
-      values.push(BigInt.asUintN(width, BigInt(value)));
-    }
-    return values;
-  }
-
-  /**
-   * @param {string} isa
-   * @returns {Promise<Decoder>}
-   */
-  async function load(isa) {
-    if (!Object.hasOwn(window.sassureDecoders, isa)) {
-      await new Promise((onload, onerror) => {
-        document.head.append(
-          Object.assign(document.createElement("script"), { src: `tables/isa/${isa}.js`, onload, onerror }),
-        );
-      });
-    }
-    return window.sassureDecoders[isa];
-  }
+  const isas = [...isaMenu.options].map(({ value }) => value).filter(Boolean);
+  /** Counts the updates, so that a slow one does not overwrite a later one. */
+  let updates = 0;
 
   /**
    * @param {string} tag
@@ -86,102 +22,213 @@
     return made;
   }
 
-  /**
-   * @param {DecodedField} field
-   * @param {bigint} value
-   * @param {number} width
-   * @returns {string}
-   */
-  function spell(field, value, width) {
-    const number = field.signed ? BigInt.asIntN(width, value) : value;
-    const size = number < 0n ? -number : number;
-    const digits = `${number < 0n ? "-" : ""}${size < 10n ? size : `0x${size.toString(16)}`}`;
-    return field.names[String(value)] ?? (field.prefix === null ? digits : field.prefix + value);
-  }
+  /** @type {(offset: bigint) => string} */
+  const offsetComment = (offset) => `/*${offset.toString(16).padStart(4, "0")}*/`;
 
   /**
    * @param {string} isa
-   * @param {string} digits
-   * @returns {Promise<HTMLElement[] | undefined>}
+   * @param {PastedWord} word
+   * @returns {string}
    */
-  async function split(isa, digits) {
-    const [decoder, given] = [await load(isa), BigInt(`0x${digits}`)];
-    // Where control is in a word of its own, a bare instruction comes without it.
-    const lacksControl = decoder.plainControl !== "0x0" && given >> BigInt(decoder.forms[0].length) === 0n;
-    const values = evaluate(decoder, lacksControl ? given | BigInt(decoder.plainControl) : given);
-    const form = decoder.forms.find(({ tests }) => tests.every((test) => values[test] === 1n));
-    if (form === undefined || digits.length * 4 <= form.length / 2) return undefined;
-    const fields = form.fields
-      .map((index) => decoder.fields[index])
-      .filter(({ low }) => !lacksControl || low < form.length);
-    const rows = fields.map((field) =>
-      element(
-        "tr",
-        {},
-        element("td", { className: "quiet" }, field.bits),
-        element("td", {}, element("code", { className: field.category }, field.name)),
+  function address(isa, { digits, offset, control }) {
+    const place = offset === undefined ? "" : `&at=0x${offset.toString(16)}`;
+    return `#${isa}:0x${digits}${place}${control === undefined ? "" : `&control=0x${control}`}`;
+  }
+
+  /**
+   * @param {Reading} reading
+   * @param {DecodedField} field
+   * @returns {string}
+   */
+  function spell({ decoder, value }, field) {
+    const { named, prefix } = decoder.names[field.names];
+    const bits = value(field.value);
+    const number = field.signed ? BigInt.asIntN(decoder.terms[field.value][1], bits) : bits;
+    const size = number < 0n ? -number : number;
+    const digits = `${number < 0n ? "-" : ""}${size < 10n ? size : `0x${size.toString(16)}`}`;
+    return named[String(bits)] ?? (prefix === null ? digits : prefix + bits);
+  }
+
+  /**
+   * @param {Reading} reading
+   * @returns {HTMLElement}
+   */
+  function fieldTable(reading) {
+    const { decoder, form, lacksControl } = reading;
+    const fields = form.fields.map((index) => decoder.fields[index]);
+    const rows = fields
+      .filter(({ low }) => !lacksControl || low < form.length)
+      .map((field) =>
         element(
-          "td",
+          "tr",
           {},
-          element("code", {}, spell(field, values[field.value], decoder.terms[field.value][1])),
+          element("td", { className: "quiet" }, field.bits),
+          element("td", {}, element("code", { className: field.category }, field.name)),
+          element("td", {}, element("code", {}, spell(reading, field))),
+          element("td", {}, field.doc.replaceAll("`", "")),
         ),
-        element("td", {}, field.doc.replaceAll("`", "")),
-      ),
-    );
-    const broken = form.legality.filter(([holds]) => values[holds] === 0n);
-    return [
+      );
+    return element("div", { className: "scroll" }, element("table", { className: "fields" }, ...rows));
+  }
+
+  /**
+   * The fields are those of the chosen ISA, or else of the newest that reads the word so.
+   * @param {string} text
+   * @param {Reading[]} readings
+   * @param {string} chosen
+   * @returns {HTMLElement}
+   */
+  function details(text, readings, chosen) {
+    const reading = readings.find(({ isa }) => isa === chosen) ?? readings[readings.length - 1];
+    const { isa, form, value, lacksControl } = reading;
+    const broken = form.legality.filter(([holds]) => value(holds) === 0n);
+    const remarks = broken.map(([, why]) => `It is illegal: ${why}.`);
+    if (lacksControl) remarks.push("Its scheduling control is in another word, so the text has no .reuse.");
+    return element(
+      "section",
+      { className: "form" },
+      element("h2", {}, element("code", {}, text)),
       element(
-        "h2",
+        "h3",
         {},
         element("a", { href: form.page }, form.key),
         " ",
         element("span", { className: "quiet" }, `${isa} ${form.name}`),
       ),
-      ...broken.map(([, why]) => element("p", { className: "inferred" }, `It is illegal: ${why}.`)),
-      element("div", { className: "scroll" }, element("table", {}, ...rows)),
-    ];
+      ...remarks.map((remark) => element("p", { className: "inferred" }, remark)),
+      fieldTable(reading),
+    );
   }
 
   /**
-   * @param {string} text
-   * @returns {string | undefined}
+   * @param {[text: string, readings: Reading[]][]} groups
+   * @param {PastedWord} word
+   * @param {string} chosen
+   * @returns {HTMLElement}
    */
-  function digitsOf(text) {
-    const numbers = text
-      .split(/[\s/*,]+/)
-      .filter(Boolean)
-      .map((number) => number.replace(/^0x/i, ""));
-    const areHalves = numbers.length === 2 && numbers.every(({ length }) => length === 16);
-    const digits = areHalves || numbers.length === 1 ? numbers.reverse().join("") : "";
-    return /^[0-9a-f]{1,32}$/i.test(digits) ? digits : undefined;
+  function overview(groups, word, chosen) {
+    /** @type {(reading: Reading) => HTMLElement} */
+    const tab = ({ isa }) =>
+      element("a", { href: address(isa, word), ariaCurrent: isa === chosen ? "true" : null }, isa);
+    const rows = groups.map(([text, readings]) =>
+      element(
+        "li",
+        {},
+        element("code", {}, text),
+        isAsPasted(text, word) ? element("span", { className: "quiet" }, " as pasted") : "",
+        element("div", { className: "tabs" }, ...readings.map(tab)),
+      ),
+    );
+    return element("ul", { id: "readings" }, ...rows);
+  }
+
+  /** @type {(text: string, word: PastedWord) => boolean} */
+  const isAsPasted = (text, word) => text.replace(/\s/g, "") === word.text.replace(/\s/g, "");
+
+  /**
+   * The readings by their texts. First is the chosen ISA's, then the one that was pasted, then the newest.
+   * @param {PastedWord} word
+   * @param {string} chosen
+   * @returns {Promise<[text: string, readings: Reading[]][]>}
+   */
+  async function readingsOf(word, chosen) {
+    /** @type {Map<string, Reading[]>} */
+    const groups = new Map();
+    const readings = await Promise.all(isas.map((isa) => window.sassureDecode(isa, word)));
+    for (const reading of readings.reverse()) {
+      if (reading === undefined) continue;
+      const text = window.sassurePrint(reading, word.offset ?? 0n);
+      groups.set(text, [reading, ...(groups.get(text) ?? [])]);
+    }
+    /** @type {(group: [string, Reading[]]) => number} */
+    const priority = ([text, own]) =>
+      2 * Number(own.some(({ isa }) => isa === chosen)) + Number(isAsPasted(text, word));
+    return [...groups].sort((a, b) => priority(b) - priority(a));
+  }
+
+  /**
+   * @param {PastedWord} word
+   * @param {string} chosen
+   * @returns {Promise<HTMLElement[]>}
+   */
+  async function split(word, chosen) {
+    const groups = await readingsOf(word, chosen);
+    if (groups.length === 0) return [element("p", {}, "The spec does not define this word, in any ISA.")];
+    const own = groups.filter(([, readings]) => chosen === "" || readings.some(({ isa }) => isa === chosen));
+    const shown = [overview(groups, word, chosen)];
+    if (own.length === 0) {
+      shown.unshift(element("p", {}, `The spec does not define this word in ${chosen}. Other ISAs read it:`));
+    }
+    const [text, [first]] = groups[0];
+    if (word.offset === undefined && window.sassurePrint(first, 16n) !== text) {
+      shown.push(element("p", { className: "quiet" }, "The target is that of an instruction at offset 0."));
+    }
+    return [...shown, ...own.map(([text, readings]) => details(text, readings, chosen))];
+  }
+
+  /**
+   * The ISA that a banner such as `code for sm_90a` names, or nothing.
+   * @param {string | undefined} target
+   * @returns {string}
+   */
+  function isaOf(target = "") {
+    const names = new Map(Object.entries(window.sassureIndex.isas));
+    const isa = names.get(target) ?? names.get(target.replace(/[af]$/, "")) ?? "";
+    return isas.includes(isa) ? isa : "";
+  }
+
+  /** Reads the box afresh. */
+  function read() {
+    const { words, target } = window.sassurePaste(input.value);
+    /** @type {(word: PastedWord) => HTMLOptionElement} */
+    const option = ({ offset, text, digits }) =>
+      new Option(`${offset === undefined ? "" : offsetComment(offset)} ${text || digits}`);
+    lineMenu.replaceChildren();
+    for (const word of words) lineMenu.append(option(word));
+    lineMenu.hidden = words.length < 2;
+    isaMenu.value = isaOf(target) || isaMenu.value;
+    return update();
   }
 
   async function update() {
-    const [text, chosen] = [input.value, select.value];
-    const digits = digitsOf(text);
-    const newestFirst = [...select.options]
-      .map(({ value }) => value)
-      .filter(Boolean)
-      .reverse();
-    let shown;
-    for (const isa of chosen === "" ? newestFirst : [chosen]) {
-      shown ??= digits === undefined ? undefined : await split(isa, digits);
-    }
-    if (text !== input.value || chosen !== select.value) return;
-    const why = digits === undefined ? "That is not a word in hex." : "The spec does not define this word.";
-    output.replaceChildren(...(shown ?? [element("p", {}, text.trim() === "" ? "" : why)]));
+    const own = ++updates;
+    const text = input.value;
+    const chosen = isaMenu.value;
+    const word = window.sassurePaste(text).words[lineMenu.selectedIndex];
+    const complaint = text.trim() === "" ? "" : "There is no word in hex here.";
+    const shown = word === undefined ? [element("p", {}, complaint)] : await split(word, chosen);
+    if (own !== updates) return;
+    output.replaceChildren(...shown);
     output.dataset.word = text;
+    history.replaceState(null, "", word === undefined ? location.pathname : address(chosen, word));
   }
 
   function followLink() {
-    const [isa = "", word = ""] = location.hash.slice(1).split(":");
-    select.value = [...select.options].some(({ value }) => value === isa) ? isa : "";
-    input.value = new URLSearchParams(`word=${word}`).get("word") ?? "";
-    update();
+    const [, isa = "", rest = ""] = /^#([^:]*):(.*)$/.exec(location.hash) ?? [];
+    const given = new URLSearchParams(`word=${rest}`);
+    const word = given.get("word") ?? "";
+    const offset = given.get("at") ?? "";
+    const control = given.get("control");
+    isaMenu.value = isas.includes(isa) ? isa : "";
+    input.value = word;
+    if (/^0x[0-9a-f]+$/i.test(offset)) {
+      const above = control === null ? "" : `/* ${control} */\n`;
+      input.value = `${above}${offsetComment(BigInt(offset))} /* ${word} */`;
+    }
+    read();
   }
 
-  input.form?.addEventListener("input", update);
-  input.form?.addEventListener("submit", (event) => event.preventDefault());
+  input.addEventListener("input", read);
+  isaMenu.addEventListener("input", update);
+  lineMenu.addEventListener("input", update);
+  output.addEventListener("click", (event) => {
+    // Choosing an ISA keeps what was pasted, which following the link would not.
+    const tab = /** @type {HTMLElement} */ (event.target).closest("#readings a");
+    if (tab === null || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    isaMenu.value = tab.textContent;
+    update();
+  });
   window.addEventListener("hashchange", followLink);
   followLink();
 })();

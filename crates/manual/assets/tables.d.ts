@@ -1,25 +1,53 @@
-// The tables that `src/site/decoder.rs` and `src/site/search.rs` write.
+// The tables that `src/site/decoder.rs` and `src/site/search.rs` write, and what the scripts give each other.
 
 interface SearchEntry {
   name: string;
   summary: string;
   words: string;
   pages: [isa: string, page: string][];
+  spellings: Spellings[];
+}
+
+interface Spellings {
+  pages: number[];
+  mnemonics: string[];
+  modifiers: string[];
+  keys: string[];
+}
+
+interface Query {
+  isa: string | undefined;
+  words: string[];
+  head: string;
+}
+
+interface Match {
+  entry: SearchEntry;
+  rank: number;
+  isa: string;
+  href: string;
 }
 
 interface Decoder {
   terms: [op: string, width: number, operands: number[], constant: string][];
   fields: DecodedField[];
-  forms: {
-    name: string;
-    key: string;
-    page: string;
-    length: number;
-    tests: number[];
-    legality: [holds: number, why: string][];
-    fields: number[];
-  }[];
+  pieces: Piece[];
+  names: { named: Record<string, string>; prefix: string | null }[];
+  forms: DecodedForm[];
+  controlBits: number;
+  slots: number;
   plainControl: string;
+}
+
+interface DecodedForm {
+  name: string;
+  key: string;
+  page: string;
+  length: number;
+  tests: number[];
+  legality: [holds: number, why: string][];
+  fields: number[];
+  text: number;
 }
 
 interface DecodedField {
@@ -30,8 +58,39 @@ interface DecodedField {
   doc: string;
   value: number;
   signed: boolean;
-  names: Record<string, string>;
-  prefix: string | null;
+  names: number;
+}
+
+type Piece =
+  | string
+  | number[]
+  | { test: number; yes: number; no: number }
+  | { named: number; names: number }
+  | { integer: number; isSigned: boolean; isDecimal: boolean; origin: number | null }
+  | FloatPiece;
+
+interface FloatPiece {
+  float: number;
+  fractionBits: number;
+  showsQuietness: boolean;
+}
+
+/** A word in hex, with what the listing round it said. */
+interface PastedWord {
+  digits: string;
+  text: string;
+  offset?: bigint;
+  /** The control word of its bundle, in hex. */
+  control?: string;
+}
+
+/** A word as one ISA decodes it. */
+interface Reading {
+  isa: string;
+  decoder: Decoder;
+  form: DecodedForm;
+  value: (term: number) => bigint;
+  lacksControl: boolean;
 }
 
 interface Operands {
@@ -44,6 +103,9 @@ interface Operands {
 }
 
 interface Window {
-  sassureIndex: SearchEntry[];
+  sassureIndex: { isas: Record<string, string>; entries: SearchEntry[] };
   sassureDecoders: Record<string, Decoder>;
+  sassurePaste: (text: string) => { words: PastedWord[]; target: string | undefined };
+  sassureDecode: (isa: string, word: PastedWord) => Promise<Reading | undefined>;
+  sassurePrint: (reading: Reading, offset: bigint) => string;
 }

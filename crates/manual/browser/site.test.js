@@ -1,5 +1,6 @@
 // Drives the site from disk in headless Chromium. $SASSURE names the binary, and $CHROMIUM the browser if it
-// is not `chromium` on the PATH.
+// is not `chromium` on the PATH. $CUOBJDUMP lists, as a PATH does, releases of that tool that between them
+// read all the test cubins.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
@@ -12,6 +13,7 @@ import { chromium } from "playwright-core";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const sassure = process.env.SASSURE ?? here("../../../target/debug/sassure");
+const cuobjdumps = (process.env.CUOBJDUMP ?? "cuobjdump").split(delimiter);
 const folder = mkdtempSync(join(tmpdir(), "sassure-site-"));
 const address = (path) => pathToFileURL(join(folder, path)).href;
 const problems = [];
@@ -43,6 +45,10 @@ const pagesOf = (site) =>
 const textOf = (path) => readFileSync(fileURLToPath(path), "utf8");
 const sample = (all, count) => all.filter((_, index) => index % Math.ceil(all.length / count) === 0);
 
+const run = (command, ...options) =>
+  spawnSync(command, options, { encoding: "utf8", maxBuffer: 1 << 28 }).stdout ?? "";
+const jsonLines = (text) => text.split("\n").filter(Boolean).map(JSON.parse);
+
 async function split(word, isa) {
   await page.selectOption("#isa", isa);
   await page.fill("#word", word);
@@ -54,23 +60,102 @@ async function split(word, isa) {
       value: cells[2].textContent,
     })),
   );
-  return { heading: (await page.locator("#split h2").allTextContents())[0], fields };
+  const [text, heading] = await page.locator("#split h2, #split h3").allTextContents();
+  return { text, heading, fields };
 }
 
-test("search finds instructions, modifiers, prose, keys and theorems", async () => {
-  await page.goto(address("site/index.html"));
-  for (const [query, first] of [
-    ["xmad.psl.cbcc", "XMAD"],
-    [".CBCC", "XMAD"],
-    ["shuffle", "SHFL"],
-    ["IMAD.WIDE.U32 R2, R0", "IMAD.WIDE"],
-    ["ULEA_UR_UP_UR_UR_I", "ULEA"],
-    ["three_x", "three_xmad_multiply"],
-    ["zzzz", undefined],
-  ]) {
-    await page.fill("#search", query);
-    assert.equal((await page.locator("#results li > a").allTextContents())[0], first, query);
+/** The text that each ISA gives the word that is shown. */
+const readings = () =>
+  page.$$eval("#readings a", (tabs) =>
+    Object.fromEntries(tabs.map((tab) => [tab.textContent, tab.closest("li").firstChild.textContent])),
+  );
+
+/** Pastes each text with no ISA chosen, and gives what the page shows for `isa`. */
+const pasteEach = (pastes, isa) =>
+  page.evaluate(
+    async ([pastes, isa]) => {
+      const input = document.getElementById("word");
+      const output = document.getElementById("split");
+      const shown = [];
+      for (const paste of pastes) {
+        const isUpdated = new Promise((resolve) => {
+          const observer = new MutationObserver(() => resolve(observer.disconnect()));
+          observer.observe(output, { attributes: true });
+        });
+        input.value = paste;
+        input.dispatchEvent(new Event("input"));
+        await isUpdated;
+        const tab = [...output.querySelectorAll("#readings a")].find((tab) => tab.textContent === isa);
+        shown.push(tab?.closest("li").firstChild.textContent);
+      }
+      return shown;
+    },
+    [pastes, isa],
+  );
+
+/**
+ * The lines that `cuobjdump` prints for each instruction, by kernel and offset. They are its own, and
+ * the next for a high half, or else its bundle's control word above it.
+ */
+function dumpedInstructions(cubin, hasBundles) {
+  const dumps = cuobjdumps.map((tool) => run(tool, "-sass", cubin));
+  const dump = dumps.find((text) => text.includes("/* 0x"));
+  assert.ok(dump, `no cuobjdump reads ${cubin}`);
+  const pastes = new Map();
+  const lines = dump.split("\n");
+  let kernel, control;
+  for (const [index, line] of lines.entries()) {
+    kernel = /Function : (\S+)/.exec(line)?.[1] ?? kernel;
+    const offset = /^\s*\/\*([0-9a-f]+)\*\//.exec(line)?.[1];
+    if (offset === undefined) continue;
+    const at = Number.parseInt(offset, 16);
+    if (hasBundles && at % 32 === 8) control = lines[index - 1];
+    const own = hasBundles && line.includes("/* 0x") ? [line] : [line, lines[index + 1]];
+    pastes.set(`${kernel} ${at}`, (hasBundles ? [control, ...own] : own).join("\n"));
   }
+  return pastes;
+}
+
+async function search(from, query) {
+  await page.goto(address(`site/${from}`));
+  await page.fill("#search", query);
+  await page.keyboard.press("Enter");
+  await page.waitForURL((url) => url.href !== address(`site/${from}`));
+  return decodeURI(page.url().slice(address("site/").length));
+}
+
+test("each search opens the right page", async () => {
+  for (const [from, query, opened] of [
+    ["index.html", "ULEA sm_75", "isa/sm_75/ULEA.html"],
+    ["isa/sm_90.html", "sm_75 ulea", "isa/sm_75/ULEA.html"],
+    ["index.html", "ULEA sm_90a", "isa/sm_90/ULEA.html"],
+    ["index.html", "ULEA SM87", "isa/sm_86/ULEA.html"],
+    ["index.html", "sm_75", "isa/sm_75.html"],
+    ["index.html", "ld.global.nc", "isa/ptx/ld.html"],
+    ["isa/sm_80.html", "ld.global.nc.v4.f32 {%f1, %f2, %f3, %f4}, [%rd1];", "isa/ptx/ld.html"],
+    ["index.html", "mbarrier.try_wait", "isa/ptx/mbarrier.try_wait.html"],
+    ["index.html", "@%p1 mbarrier.try_wait.parity.shared::cta.b64", "isa/ptx/mbarrier.try_wait.html"],
+    ["index.html", "cp.async.bulk.tensor.2d", "isa/ptx/cp.async.bulk.tensor.html"],
+    ["index.html", "mov", "isa/ptx/mov.html"],
+    ["isa/sm_75.html", "mov", "isa/sm_75/MOV.html"],
+    ["isa/sm_86.html", "@!P0 IMAD.WIDE.U32 R2, R0, R5, c[0x0][0x160] ;", "isa/sm_86/IMAD.WIDE.html"],
+    ["isa/sm_75.html", "/*0078*/  @P0 BRA 0x158 ;  /* 0x000000d000000947 */", "isa/sm_75/BRA.html"],
+    ["isa/sm_75.html", "IMAD.MOV.U32", "isa/sm_75/IMAD.html"],
+    ["isa/sm_80.html", "ULEA_UR_UP_UR_UR_I", "isa/sm_80/ULEA.html#key-ULEA_UR_UP_UR_UR_I"],
+    ["isa/sm_80.html", "IADD3_R_P_P_R_c[I][I]_R", "isa/sm_80/IADD3.html#key-IADD3_R_P_P_R_c[I][I]_R"],
+    ["index.html", "LDG", "isa/sm_120/LDG.html"],
+    ["isa/sm_70/FADD.html", "LDG", "isa/sm_70/LDG.html"],
+    ["isa/sm_90.html", "LDG.E.CI", "isa/sm_61/LDG.html"],
+    ["isa/sm_90.html", "xmad.psl.cbcc", "isa/sm_61/XMAD.html"],
+    ["index.html", ".CBCC", "isa/sm_61/XMAD.html"],
+    ["isa/sm_75.html", "shuffle", "isa/sm_75/SHFL.html"],
+    ["isa/sm_50.html", "three_x", "isa/sm_50/XMAD.html#theorem-three_xmad_multiply"],
+  ]) {
+    assert.equal(await search(from, query), opened, query);
+    if (opened.includes("#")) assert.equal(await page.locator(":target").count(), 1, query);
+  }
+  await page.fill("#search", "zzzz");
+  assert.equal(await page.textContent("#results"), "Nothing matches.");
 });
 
 test("search and links lead from page to page", async () => {
@@ -81,12 +166,108 @@ test("search and links lead from page to page", async () => {
   await page.waitForURL("**/isa/sm_70/LEA.html");
   await page.click(".tabs >> text=sm_75");
   await page.click("h1 a");
-  await page.click("text=What changed since sm_70");
-  assert.match(await page.textContent("#changed + table"), /New forms: .*IADD3_R_P_P_R_UR_R/);
+  await page.click("text=Compare with sm_70");
+  assert.match(await page.textContent("#changed + table"), /only in sm_75: .*IADD3_R_P_P_R_UR_R/);
   await page.click(`#added + table a >> text="ULEA"`);
   await page.click("a.word >> nth=0");
-  await page.click("#split h2 a");
+  await page.click("#split h3 a");
   await page.waitForURL("**/isa/sm_75/ULEA.html#form-ULEA-register-narrow");
+  await page.click(`#relatives >> text="LEA"`);
+  await page.click(`#relatives >> text="IADD3"`);
+  await page.click(`#counterparts >> text="add"`);
+  await page.waitForURL("**/isa/ptx/add.html");
+  await page.click(`#counterparts >> text="FADD"`);
+  await page.waitForURL("**/isa/sm_120/FADD.html");
+});
+
+test("a rename is not shown as a loss", async () => {
+  for (const [pair, old, renamed] of [
+    ["sm_89-sm_90", "RED", "REDG"],
+    ["sm_90-sm_100", "ULDC", "LDCU"],
+    ["sm_103-sm_107", "SYNCS.EXCH.64", "USYNCS.EXCH.64"],
+  ]) {
+    await page.goto(address(`site/changes/${pair}.html`));
+    const names = (section) => page.locator(`${section} + table td:first-child`).allTextContents();
+    assert.ok((await names("#renamed")).includes(`${old} → ${renamed}`), pair);
+    assert.ok(!(await names("#removed")).includes(old), pair);
+    assert.ok(!(await names("#added")).includes(renamed), pair);
+  }
+  // Turing's `LD` gained an optional predicate, which gave its form another key.
+  await page.goto(address("site/changes/sm_70-sm_75.html"));
+  assert.doesNotMatch(await page.textContent("#changed + table"), /Forms only in sm_70/);
+});
+
+test("every instruction of the test cubins, pasted from cuobjdump, shows disasm's text", async () => {
+  await page.goto(address("site/split.html"));
+  const kernels = here("../../../cli/tests/kernels");
+  const known = await page.evaluate(() => window.sassureIndex.isas);
+  const seen = new Set();
+  let count = 0;
+  for (const name of readdirSync(kernels).filter((name) => name.endsWith(".cubin"))) {
+    const instructions = jsonLines(run(sassure, "disasm", "--json", join(kernels, name)));
+    const isa = known[instructions[0].isa.replace(/[af]$/, "")];
+    const dumped = dumpedInstructions(join(kernels, name), ["sm_50", "sm_52", "sm_61"].includes(isa));
+    count += instructions.length;
+    // The same word with the same text would only be tested again.
+    const fresh = instructions.filter(({ word, text }) => {
+      const identity = `${isa} ${word} ${text}`;
+      return !seen.has(identity) && seen.add(identity);
+    });
+    const pastes = fresh.map(({ kernel, offset }) => dumped.get(`${kernel} ${offset}`) ?? "");
+    const shown = await pasteEach(pastes, isa);
+    for (const [index, { text }] of fresh.entries()) {
+      assert.equal(shown[index], text, `${name}\n${pastes[index]}`);
+    }
+  }
+  assert.ok(count > 3500, String(count));
+});
+
+test("random instructions of every form print as `vectors` has them", async () => {
+  // RV32IM has registers with names, and branches that count from their own address.
+  const own = ["--spec", here("../../../examples/rv32im")];
+  execFileSync(sassure, ["view", "-o", join(folder, "rv32im"), ...own]);
+  for (const isa of ["sm_10", "sm_61", "sm_86", "sm_107", "rv32im"]) {
+    const [site, spec] = isa === "rv32im" ? [isa, own] : ["site", []];
+    await page.goto(address(`${site}/split.html`));
+    const options = ["--isa", isa, "--kind", "encoding", "--count", "2000", ...spec];
+    const vectors = jsonLines(run(sassure, "vectors", ...options));
+    assert.equal(vectors.length, 2000);
+    const words = vectors.map(({ word, control = "0x0", offset }) => ({
+      digits: (control === "0x0" ? "" : control.slice(2)) + word.slice(2),
+      offset,
+    }));
+    const texts = await page.evaluate(
+      async ([isa, words]) => {
+        const texts = [];
+        for (const { digits, offset } of words) {
+          const reading = await window.sassureDecode(isa, { digits, text: "" });
+          texts.push(reading && window.sassurePrint(reading, BigInt(offset)));
+        }
+        return texts;
+      },
+      [isa, words],
+    );
+    for (const [index, { text, word }] of vectors.entries()) assert.equal(texts[index], text, word);
+  }
+});
+
+test("a word shows each ISA's reading, and the address keeps it", async () => {
+  await page.goto(address("site/split.html"));
+  await split("/*0030*/ UMOV UR4, URZ ; /* 0x0000003f00047c82 */\n /* 0x000fe20008000000 */", "");
+  const shown = await readings();
+  assert.deepEqual([shown.sm_75, shown.sm_120], ["UMOV UR4, URZ", "UMOV UR4, UR63"]);
+  assert.equal(await page.textContent("#readings li"), "UMOV UR4, URZ as pastedsm_75sm_80sm_86sm_89sm_90");
+  await page.click("#readings >> text=sm_90");
+  await page.waitForURL("**/split.html#sm_90:0x000fe200080000000000003f00047c82&at=0x30");
+  await page.reload();
+  assert.equal(await page.textContent("#split h2"), "UMOV UR4, URZ");
+  assert.deepEqual(await readings(), shown);
+
+  await split(run(cuobjdumps[0], "-sass", here("../../../cli/tests/kernels/sm_50.cubin")), "");
+  await page.selectOption("#line", "/*0028*/ SHR.U32 R0, R2.reuse, 0x1e");
+  await page.waitForURL("**/split.html#sm_50:0x3828000001e70200&at=0x28&control=0x001fc800fec20ff1");
+  await page.reload();
+  assert.equal(await page.textContent("#split h2"), "SHR.U32 R0, R2.reuse, 0x1e");
 });
 
 test("words split as `explain` splits them", async () => {
@@ -99,9 +280,10 @@ test("words split as `explain` splits them", async () => {
     const flipped =
       BigInt(example) ^ (1n << BigInt((index * 37) % bits)) ^ (1n << BigInt((index * 11 + 5) % bits));
     for (const word of [example, `0x${flipped.toString(16).padStart(bits / 4, "0")}`]) {
-      const { stdout } = spawnSync(sassure, ["explain", word, "--isa", isa, "--json"], { encoding: "utf8" });
-      const { key, form, fields = [] } = JSON.parse(stdout || "{}");
-      assert.deepEqual(await split(word, isa), { heading: form && `${key} ${isa} ${form}`, fields }, word);
+      const [explained = {}] = jsonLines(run(sassure, "explain", word, "--isa", isa, "--json"));
+      const { key, form, text, fields = [] } = explained;
+      const heading = form && `${key} ${isa} ${form}`;
+      assert.deepEqual(await split(word, isa), { text, heading, fields }, word);
       outcomes[form ? "split" : "refused"]++;
     }
   }
@@ -110,12 +292,36 @@ test("words split as `explain` splits them", async () => {
   assert.equal(pasted.heading, "MOV_R_I_I sm_75 MOV/immediate");
 });
 
+test("no page has an empty example or a rule as its source", () => {
+  const flawed = pagesOf("site").filter((path) => /if :|the spec requires <code>/i.test(textOf(path)));
+  assert.deepEqual(flawed, []);
+});
+
+test("the front page is short, and the index keeps its headings in sight", async () => {
+  await page.goto(address("site/index.html"));
+  assert.ok((await page.evaluate(() => document.documentElement.scrollHeight)) < 2000);
+  await page.click("nav >> text=Index");
+  const heading = page.locator("thead >> text=sm_90");
+  const before = await heading.boundingBox();
+  await page.locator("#instructions >> text=XMAD").first().scrollIntoViewIfNeeded();
+  assert.equal((await heading.boundingBox()).y, before.y);
+});
+
 test("pages are no wider than a phone", async () => {
   await page.setViewportSize({ width: 360, height: 700 });
-  for (const path of [...sample(pagesOf("site"), 80), address("site/index.html")]) {
+  const tops = ["index", "instructions", "key", "changes"].map((name) => address(`site/${name}.html`));
+  for (const path of [...sample(pagesOf("site"), 80), ...tops]) {
     await page.goto(path);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, path);
   }
+  await page.goto(address("site/isa/sm_75/ULEA.html"));
+  const clipped = await page.$$eval(".bits i", (numbers) =>
+    numbers.filter((number) => {
+      const { width } = number.getBoundingClientRect();
+      return width === 0 || number.scrollWidth > number.parentElement.clientWidth + 1;
+    }),
+  );
+  assert.equal(clipped.length, 0);
 });
 
 test("no link is dead", async () => {
@@ -129,7 +335,7 @@ test("no link is dead", async () => {
     }
   }
   const indexed = await page.evaluate(() =>
-    window.sassureIndex.flatMap(({ pages }) => pages.map(([, path]) => path)),
+    window.sassureIndex.entries.flatMap(({ pages }) => pages.map(([, path]) => path)),
   );
   for (const path of indexed) links.add(`${address("site")}/${path}`);
   assert.ok(links.size > 500);

@@ -31,7 +31,15 @@ pub fn complete(codec: &Codec, stem: &str, query: &str) -> Result<Instruction, D
     let mut nearest = None;
     if search.wanted.len() <= MAX_MODIFIERS {
         let ends = forms.iter().map(|&form| search.descend(form));
-        nearest = ends.min_by_key(|end| search.distance(end));
+        nearest = ends.min_by_key(|end| {
+            let distance = search.distance(end);
+            // A form that can be run is worth some modifiers that were not asked for.
+            let asked = Distance {
+                extra: 0,
+                ..distance
+            };
+            (asked, !codec.has_semantics(end), distance)
+        });
     }
     match nearest {
         Some(found) if search.distance(&found).lacking == 0 => Ok(found),
@@ -107,6 +115,9 @@ impl Search<'_> {
             let distance = self.distance(&current);
             let singles = moves.iter().map(|&one| self.moved(&current, &[one]));
             let mut nearer = self.nearest_below(distance, singles);
+            if distance.lacking + distance.unordered == 0 && self.codec.has_semantics(&current) {
+                nearer = nearer.filter(|plainer| self.codec.has_semantics(plainer));
+            }
             if nearer.is_none() && distance.lacking + distance.unordered != 0 {
                 let pairs = pairs(&moves, &current);
                 let doubles = pairs.iter().map(|pair| self.moved(&current, pair));

@@ -4,6 +4,8 @@ use sassure_codec::{Codec, Instruction};
 use sassure_lang::ir::{FloatFormat, Node, mask};
 use sassure_lang::{Field, FieldKind, FormId, Role};
 
+use crate::runnable::runnable;
+
 /// Every field zero where the rules allow it, so that the word shows the form's own bits.
 pub fn distilled(codec: &Codec, form: FormId) -> Instruction {
     let mut example = with_plain_control(codec, codec.example(form));
@@ -17,6 +19,9 @@ pub fn distilled(codec: &Codec, form: FormId) -> Instruction {
 /// Different registers, and numbers that are not zero. Optional operands stay out.
 pub fn typical(codec: &Codec, form: FormId) -> Instruction {
     let mut example = with_plain_control(codec, codec.example(form));
+    if !codec.has_semantics(&example) {
+        example = runnable(codec, &example).unwrap_or(example);
+    }
     let shown = codec.dissect(&example, 0).shown;
     for (index, field) in operand_fields(codec, form).filter(|(index, _)| shown[*index]) {
         match field.kind {
@@ -30,6 +35,7 @@ pub fn typical(codec: &Codec, form: FormId) -> Instruction {
                 // A default such as "never true" would leave nothing to show.
                 for variant in table.variants.iter().take(2) {
                     if let Some(changed) = changed(codec, &example, index, variant.value)
+                        && keeps_semantics(codec, &example, &changed)
                         && registers_read(codec, &changed) > registers_read(codec, &example)
                     {
                         example = changed;

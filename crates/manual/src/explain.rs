@@ -34,6 +34,7 @@ pub fn explain(found: &Found, headings: Headings) -> String {
     explainer.parts_present();
     explainer.parts_absent();
     explainer.behaviour();
+    explainer.quirks();
     explainer.bits();
     explainer.scheduling();
     explainer.theorems();
@@ -213,6 +214,20 @@ impl<'a> Explainer<'a> {
         self.page.section(&title, &rows);
     }
 
+    /// Those of the whole form, since a bare mnemonic asks about all its modifiers.
+    fn quirks(&mut self) {
+        let mut rows = Vec::new();
+        for quirk in &self.form.quirks {
+            let applies = quirk.applies(&self.instruction.fields);
+            let reach = if applies { "applies" } else { "does not apply" };
+            let row = [reach.to_owned(), prose::sentence(&quirk.message)];
+            if !rows.contains(&row) {
+                rows.push(row);
+            }
+        }
+        self.page.section("Quirks of this form", &rows);
+    }
+
     fn bits(&mut self) {
         let Explainer { isa, form, .. } = *self;
         if !isa.is_encoded() {
@@ -306,8 +321,7 @@ impl<'a> Explainer<'a> {
             return;
         };
         self.page.line("");
-        self.page
-            .wrapped("  ", &format!("For example, if {}:", run.given));
+        self.page.wrapped("  ", &run.introduction);
         let mut rows = Vec::new();
         for step in run.steps {
             rows.push([format!("  {}", step.text), step.changes]);

@@ -4,13 +4,14 @@
 
 pub mod bits;
 mod complete;
-mod examples;
+pub mod examples;
 mod explain;
 mod lookup;
 mod mnemonic;
 pub mod parts;
 mod prose;
 pub mod pseudocode;
+mod runnable;
 pub mod site;
 mod terminal;
 mod test_values;

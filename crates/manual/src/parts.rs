@@ -129,8 +129,6 @@ impl<'a> Collector<'a> {
     }
 
     fn kind(&self, syntax: &[Syntax]) -> Kind<'a> {
-        let mut has_fields = false;
-        Syntax::visit_fields(syntax, &mut |_| has_fields = true);
         match syntax {
             [Syntax::Field(field, _)]
                 if let FieldKind::Enum(id) = self.form.fields[*field].kind =>
@@ -138,10 +136,16 @@ impl<'a> Collector<'a> {
                 Kind::Choice(&self.isa[id].variants)
             }
             [Syntax::Flag(_, text)] => Kind::Switch(literals(text).join(" / ")),
-            _ if !has_fields => Kind::Switch(literals(syntax).join(" / ")),
+            _ if !has_fields(syntax) => Kind::Switch(literals(syntax).join(" / ")),
             _ => Kind::Operand,
         }
     }
+}
+
+fn has_fields(syntax: &[Syntax]) -> bool {
+    let mut has_fields = false;
+    Syntax::visit_fields(syntax, &mut |_| has_fields = true);
+    has_fields
 }
 
 /// The texts that syntax with no fields can print, but for the empty one.
@@ -182,9 +186,15 @@ fn outline(isa: &Isa, form: &Form, syntax: &[Syntax]) -> String {
                 text += &outline(isa, form, inner)
             }
             Syntax::If(_, then, otherwise) => {
-                let then = outline(isa, form, then);
-                let otherwise = outline(isa, form, otherwise);
-                text += &std::cmp::max_by_key(then, otherwise, String::len);
+                // A branch with no field spells one special value, so the other says more.
+                let rank = |branch| {
+                    let outline = outline(isa, form, branch);
+                    let has_operand = has_fields(branch) && !outline.is_empty();
+                    (has_operand, outline.len(), outline)
+                };
+                let by_rank =
+                    |&(has_operand, length, _): &(bool, usize, String)| (has_operand, length);
+                text += &std::cmp::max_by_key(rank(then), rank(otherwise), by_rank).2;
             }
         }
     }

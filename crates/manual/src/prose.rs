@@ -44,6 +44,13 @@ pub fn summary(prose: &str) -> String {
     text[..end].to_owned()
 }
 
+/// A message of the spec's, with a capital and a full stop.
+pub fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).chain(['.']).collect()
+}
+
 /// The pieces of a text, each with whether it is code. A backtick with no partner is plain text.
 pub fn spans(text: &str) -> impl Iterator<Item = (&str, bool)> {
     let pairs = text.matches('`').count() / 2;

@@ -25,8 +25,8 @@ pub struct Use<'a> {
 }
 
 pub struct Run {
-    /// Such as `a is R2 = 0x00020003, b is R3 = 0x00050007`.
-    pub given: String,
+    /// Such as `For example, if a is R2 = 0x00020003, b is R3 = 0x00050007:`.
+    pub introduction: String,
     pub steps: Vec<Step>,
 }
 
@@ -80,7 +80,7 @@ impl Use<'_> {
             return None;
         }
         Some(Run {
-            given: self.describe_start(isa, &parameters, &registers),
+            introduction: self.describe_start(isa, &parameters, &registers),
             steps: steps(codec, &code, registers)?,
         })
     }
@@ -126,7 +126,10 @@ impl Use<'_> {
                 None => given.push(setting),
             }
         }
-        given.join(", ")
+        if given.is_empty() {
+            return "For example:".to_owned();
+        }
+        format!("For example, if {}:", given.join(", "))
     }
 }
 

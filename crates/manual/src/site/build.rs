@@ -8,11 +8,14 @@ use sassure_lang::InstrId;
 
 use super::model::{EvidenceOf, Site};
 use super::paths::{changes_path, instr_path, isa_path};
-use super::{changes, decoder, instruction, overview, search};
+use super::{changes, decoder, instruction, key, overview, search};
 
-const ASSETS: [(&str, &str); 3] = [
+const ASSETS: [(&str, &str); 6] = [
     ("style.css", include_str!("../../assets/style.css")),
     ("search.js", include_str!("../../assets/search.js")),
+    ("paste.js", include_str!("../../assets/paste.js")),
+    ("decode.js", include_str!("../../assets/decode.js")),
+    ("print.js", include_str!("../../assets/print.js")),
     ("split.js", include_str!("../../assets/split.js")),
 ];
 
@@ -62,6 +65,8 @@ impl<'s> File<'s> {
 fn files<'s>(site: &'s Site) -> Vec<File<'s>> {
     let mut files = vec![
         File::new("index.html", || overview::home(site)),
+        File::new("instructions.html", || overview::matrix(site)),
+        File::new("key.html", || key::page(site)),
         File::new("split.html", || overview::splitter(site)),
         File::new("changes.html", || changes::menu(site)),
         File::new("tables/search.js", || search::index(site)),
@@ -81,7 +86,7 @@ fn files<'s>(site: &'s Site) -> Vec<File<'s>> {
             files.push(File::new(instr_path(isa, &instr.name), page));
         }
         for other in &site.sections {
-            if !std::ptr::eq(other, section) {
+            if changes::are_comparable(isa, other.isa) {
                 let path = changes_path(isa, other.isa);
                 files.push(File::new(path, || changes::page(section, other)));
             }

@@ -1,7 +1,9 @@
 //! What every page has, and prose as HTML.
 
 use maud::{DOCTYPE, Markup, html};
+use sassure_lang::Isa;
 
+use super::paths::instr_path;
 use crate::prose;
 
 /// A whole page round this body. `root` leads from the page to the top of the site.
@@ -22,12 +24,14 @@ pub fn page(root: &str, title: &str, isa: Option<&str>, body: Markup) -> String 
                 header {
                     nav {
                         a.brand href={ (root) "index.html" } { "sassure" }
-                        a href={ (root) "split.html" } { "Split a word" }
-                        a href={ (root) "changes.html" } { "Changes" }
+                        a href={ (root) "instructions.html" } { "Index" }
+                        a href={ (root) "split.html" } { "Split" }
+                        a href={ (root) "changes.html" } { "Compare" }
+                        a href={ (root) "key.html" } { "Key" }
                     }
                     search {
                         input #search type="search" autocomplete="off" spellcheck="false"
-                            aria-label="Search" placeholder="Search: XMAD.PSL, shuffle, 0x…";
+                            aria-label="Search" placeholder="Search: ULEA sm_75, shuffle, 0x…";
                         ol #results hidden {}
                     }
                 }
@@ -36,6 +40,11 @@ pub fn page(root: &str, title: &str, isa: Option<&str>, body: Markup) -> String 
         }
     };
     page.into_string()
+}
+
+/// An instruction's name, as a link to its page in this ISA.
+pub fn instr_link(root: &str, isa: &Isa, name: &str) -> Markup {
+    html! { a href={ (root) (instr_path(isa, name)) } { code { (name) } } }
 }
 
 /// One line of the spec's prose.

@@ -10,9 +10,10 @@ use sassure_codec::bits::{admits, decode_field};
 use sassure_lang::ir::{BinaryOp, Builder, MAX_WIDTH, Node, Term, Terms};
 use sassure_lang::{Field, FieldKind, Form, Isa, Pattern};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::paths::{form_anchor, instr_path};
+use super::printer::{Interned, Names, Piece, Printer};
 use crate::bits;
 use crate::examples::plain_control_bits;
 use crate::parts::operand_key;
@@ -28,13 +29,19 @@ pub fn decoder(codec: &Codec) -> String {
         word,
         fields: Vec::new(),
         field_numbers: HashMap::new(),
+        pieces: Interned::default(),
+        names: Interned::default(),
     };
     let forms = isa.forms.iter().map(|form| builder.form(form)).collect();
     let terms = &builder.terms;
     let table = Table {
         terms: terms.iter().map(|term| term_entry(terms, term)).collect(),
         fields: builder.fields,
+        pieces: builder.pieces.items,
+        names: builder.names.items,
         forms,
+        control_bits: isa.bundle.map_or(0, |bundle| bundle.control_bits),
+        slots: isa.bundle.map_or(0, |bundle| bundle.slots),
         plain_control: format!("{:#x}", plain_control_bits(codec)),
     };
     let name = Value::from(isa.name.as_str());
@@ -42,13 +49,18 @@ pub fn decoder(codec: &Codec) -> String {
     format!("window.sassureDecoders[{name}] = {table};\n")
 }
 
-/// Terms and fields are referred to by their indices here.
+/// Terms, fields, pieces and names are referred to by their indices here.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Table<'a> {
     terms: Vec<TermEntry>,
     fields: Vec<FieldEntry<'a>>,
+    pieces: Vec<Piece>,
+    names: Vec<Names>,
     forms: Vec<FormEntry<'a>>,
+    /// Each instruction's share of a bundle's control word, and how many share one; or zeros.
+    control_bits: u32,
+    slots: u32,
     plain_control: String,
 }
 
@@ -66,9 +78,7 @@ struct FieldEntry<'a> {
     /// The term for its value.
     value: usize,
     signed: bool,
-    /// The values that have names.
-    names: Map<String, Value>,
-    prefix: Option<&'a str>,
+    names: usize,
 }
 
 #[derive(Serialize)]
@@ -83,6 +93,8 @@ struct FormEntry<'a> {
     legality: Vec<(usize, &'a str)>,
     /// Its fields, from the lowest.
     fields: Vec<usize>,
+    /// The piece for its whole text.
+    text: usize,
 }
 
 struct TableBuilder<'a> {
@@ -92,6 +104,8 @@ struct TableBuilder<'a> {
     fields: Vec<FieldEntry<'a>>,
     /// Forms share most of their fields, which have one entry each.
     field_numbers: HashMap<&'a Field, usize>,
+    pieces: Interned<Piece>,
+    names: Interned<Names>,
 }
 
 impl<'a> TableBuilder<'a> {
@@ -118,6 +132,16 @@ impl<'a> TableBuilder<'a> {
         for rule in &form.legality {
             legality.push((imported[rule.holds.index()].index(), rule.message.as_str()));
         }
+        let mut printer = Printer {
+            isa,
+            form,
+            values: &values,
+            imported: &imported,
+            terms,
+            pieces: &mut self.pieces,
+            names: &mut self.names,
+        };
+        let text = printer.text();
         let mut fields: Vec<(&Field, Term)> = form.fields.iter().zip(values).collect();
         fields.sort_by_key(|(field, _)| field.mask().trailing_zeros());
         let page = instr_path(isa, &isa[form.instr].name);
@@ -132,34 +156,35 @@ impl<'a> TableBuilder<'a> {
                 .into_iter()
                 .map(|(field, value)| self.field(field, value))
                 .collect(),
+            text,
         }
     }
 
     fn field(&mut self, field: &'a Field, value: Term) -> usize {
         *self.field_numbers.entry(field).or_insert_with(|| {
-            self.fields.push(field_entry(self.isa, field, value));
+            let names = self.names.add(names_of(self.isa, field));
+            self.fields.push(field_entry(self.isa, field, value, names));
             self.fields.len() - 1
         })
     }
 }
 
-fn field_entry<'a>(isa: &'a Isa, field: &'a Field, value: Term) -> FieldEntry<'a> {
-    let mut names = Map::new();
-    let mut prefix = None;
+/// The spec's names for a field's values, which need not be those of the text.
+fn names_of(isa: &Isa, field: &Field) -> Names {
+    let mut names = Names::default();
     match field.kind {
         FieldKind::Enum(id) => {
             for variant in &isa[id].variants {
-                names.insert(variant.value.to_string(), variant.name.as_str().into());
+                names.named.insert(variant.value, variant.name.clone());
             }
         }
-        FieldKind::Register(file) => {
-            prefix = isa[file].prefix.as_deref();
-            if let Some(wired) = &isa[file].wired {
-                names.insert(wired.number.to_string(), wired.name.as_str().into());
-            }
-        }
+        FieldKind::Register(file) => names = Names::of_registers(&isa[file]),
         _ => {}
     }
+    names
+}
+
+fn field_entry<'a>(isa: &'a Isa, field: &'a Field, value: Term, names: usize) -> FieldEntry<'a> {
     FieldEntry {
         name: &field.name,
         bits: bits::placement(field),
@@ -169,7 +194,6 @@ fn field_entry<'a>(isa: &'a Isa, field: &'a Field, value: Term) -> FieldEntry<'a
         value: value.index(),
         signed: matches!(field.kind, FieldKind::Signed | FieldKind::Relative),
         names,
-        prefix,
     }
 }
 

@@ -46,7 +46,7 @@ fn cell(form: &Form, segment: &Segment, start: u32, columns: u32) -> Markup {
     let is_upright = matches!(segment.owner, Owner::Field(_)) && label.len() as u32 > 3 * width;
     let first_column = start + columns - end + 1;
     html! {
-        span class={ (category) @if is_upright { " upright" } }
+        span class={ (category) @if is_upright { " upright" } @if width == 1 { " narrow" } }
             style={ "grid-column:" (first_column) "/span " (width) }
             title=(bits::range(segment.low, segment.width))
         {

@@ -9,11 +9,11 @@ use sassure_lang::{Form, Isa, Role};
 use super::chrome::{inline, paragraphs};
 use super::diagram::diagram;
 use super::model::{Evidence, Site};
-use super::paths::form_anchor;
+use super::paths::{form_anchor, key_anchor};
 use crate::parts::operand_key;
 use crate::pseudocode::Pseudocode;
 use crate::worked::{Named, work};
-use crate::{bits, examples};
+use crate::{bits, examples, prose};
 
 /// The details of the example's form. `root` leads from the page to the top of the site.
 pub fn details(root: &str, site: &Site, codec: &Codec, example: &Instruction) -> Markup {
@@ -22,16 +22,20 @@ pub fn details(root: &str, site: &Site, codec: &Codec, example: &Instruction) ->
     let distilled = examples::distilled(codec, example.form);
     let rules = form.constraints.iter().chain(&form.legality);
     let rules: BTreeSet<&str> = rules.map(|rule| &*rule.message).collect();
+    let key = operand_key(isa, form);
+    let earlier = &isa.forms[isa[form.instr].forms.start..example.form.0];
+    let is_first = earlier.iter().all(|other| operand_key(isa, other) != key);
+    let anchor = is_first.then(|| key_anchor(&key));
     html! {
         section.form id=(form_anchor(form)) {
-            h3 { code { (operand_key(isa, form)) } " " span.quiet { (form.name) } }
+            h3 id=[anchor] { code { (key) } " " span.quiet { (form.name) } }
             @for doc in &form.docs { (paragraphs(&isa[*doc])) }
             dl {
                 dt { "Distilled" }
                 dd { (specimen(root, codec, &distilled)) }
                 dt { "Example" }
                 dd { (specimen(root, codec, example)) }
-                dt { "Evidence" }
+                dt { a href="#evidence" { "Evidence" } }
                 dd.evidence { (evidence(&(site.evidence_of)(isa, form))) }
             }
             @if isa.is_encoded() { (encoding(isa, form)) }
@@ -39,7 +43,7 @@ pub fn details(root: &str, site: &Site, codec: &Codec, example: &Instruction) ->
             @if !rules.is_empty() {
                 details {
                     summary { "Rules" }
-                    ul { @for rule in rules { li { (inline(rule)) } } }
+                    ul { @for rule in rules { li { (inline(&prose::sentence(rule))) } } }
                 }
             }
         }
@@ -59,13 +63,18 @@ fn specimen(root: &str, codec: &Codec, instruction: &Instruction) -> Markup {
 }
 
 fn evidence(kinds: &[Evidence]) -> Markup {
-    let lacking = kinds.iter().filter(|kind| !kind.is_present);
-    let lacking: Vec<&str> = lacking.map(|kind| kind.name).collect();
-    html! {
-        @for kind in kinds {
-            @if kind.is_present { abbr title=(kind.meaning) { (kind.name) } " " }
+    let mut present = Vec::new();
+    let mut lacking = Vec::new();
+    for kind in kinds {
+        if kind.is_present {
+            present.push(kind.name);
+        } else {
+            lacking.push(kind.name);
         }
-        @if !lacking.is_empty() { span.quiet { "(not: " (lacking.join(", ")) ")" } }
+    }
+    html! {
+        span { @if present.is_empty() { "none" } @else { (present.join(", ")) } }
+        @if !lacking.is_empty() { " " span.quiet { "lacks " (lacking.join(", ")) } }
     }
 }
 

@@ -6,13 +6,14 @@ use maud::{Markup, html};
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::{Field, Form, FormId, Instr, InstrId, Isa, Role, Variant};
 
-use super::chrome::{self, inline, paragraphs};
+use super::chrome::{self, inline, instr_link, paragraphs};
 use super::model::{Section, Site};
 use super::paths::{form_anchor, instr_path, isa_path, theorem_anchor};
-use super::{diagram, form};
+use super::relatives::{machine_counterparts, relatives, virtual_counterparts};
+use super::{diagram, form, key};
 use crate::parts::{Kind, Part, distinct_parts, operand_key};
 use crate::theorems::Use;
-use crate::{bits, examples};
+use crate::{bits, prose};
 
 const ROOT: &str = "../../";
 
@@ -21,14 +22,16 @@ pub fn page(site: &Site, section: &Section, id: InstrId) -> String {
     let instr = &isa[id];
     let forms = &isa.forms[instr.forms.clone()];
     let parts = distinct_parts(isa, id);
-    let example = |form| examples::full(codec, FormId(form));
-    let examples: Vec<Instruction> = instr.forms.clone().map(example).collect();
+    let example = |form| section.example(FormId(form));
+    let examples: Vec<&Instruction> = instr.forms.clone().map(example).collect();
     let theorems = section.theorems.iter().filter(|used| used.has(codec, id));
     let theorems: Vec<&Use> = theorems.collect();
     let body = html! {
         h1 { (instr.name) " " a.isa href={ (ROOT) (isa_path(isa)) } { (isa.name) } }
         (tabs(site, isa, &instr.name))
         (paragraphs(&isa[instr.doc]))
+        (links(site, isa, instr))
+        (quirks(forms))
         (form_table(codec, &examples))
         (operands(isa, &parts))
         (modifiers(isa, &parts))
@@ -38,8 +41,10 @@ pub fn page(site: &Site, section: &Section, id: InstrId) -> String {
         @for used in theorems { (theorem(codec, used)) }
         h2 #details { "Each form" }
         @if isa.is_encoded() { (diagram::legend()) }
+        p.quiet { a href={ (ROOT) "key.html" } { "The key" } " explains the notation." }
         @for example in &examples { (form::details(ROOT, site, codec, example)) }
         (scheduling(isa, &forms[0]))
+        (key::evidence(&(site.evidence_of)(isa, &forms[0])))
     };
     let title = format!("{} ({})", instr.name, isa.name);
     chrome::page(ROOT, &title, Some(&isa.name), body)
@@ -85,7 +90,43 @@ fn tabs(site: &Site, current: &Isa, instr: &str) -> Markup {
     }
 }
 
-fn form_table(codec: &Codec, examples: &[Instruction]) -> Markup {
+/// Links to its relatives, and to its counterparts in virtual or in machine code.
+fn links<'a>(site: &Site<'a>, isa: &'a Isa, instr: &Instr) -> Markup {
+    let relatives = relatives(isa, instr);
+    let machine = machine_counterparts(site, isa, instr);
+    html! {
+        dl.links {
+            @if isa.is_encoded() {
+                @for (home, names) in virtual_counterparts(site, &instr.name) {
+                    dt { "In " (home.name) }
+                    dd #counterparts { @for name in names { (instr_link(ROOT, home, name)) " " } }
+                }
+            } @else if !machine.is_empty() {
+                dt { "Becomes" }
+                dd #counterparts {
+                    @for (home, name) in machine { (instr_link(ROOT, home, name)) " " }
+                }
+            }
+            @if !relatives.is_empty() {
+                dt { "Relatives" }
+                dd #relatives { @for name in relatives { (instr_link(ROOT, isa, name)) " " } }
+            }
+        }
+    }
+}
+
+fn quirks(forms: &[Form]) -> Markup {
+    let quirks = forms.iter().flat_map(|form| &form.quirks);
+    let messages: BTreeSet<&str> = quirks.map(|quirk| quirk.message.as_str()).collect();
+    html! {
+        @if !messages.is_empty() {
+            h2 #quirks { "Quirks" }
+            ul { @for message in messages { li { (inline(&prose::sentence(message))) } } }
+        }
+    }
+}
+
+fn form_table(codec: &Codec, examples: &[&Instruction]) -> Markup {
     html! {
         h2 #forms { "Forms" }
         div.scroll {
@@ -96,7 +137,10 @@ fn form_table(codec: &Codec, examples: &[Instruction]) -> Markup {
                     @let key = operand_key(codec.isa(), form);
                     tr {
                         td { a href={ "#" (form_anchor(form)) } { code { (key) } } }
-                        td { code { (codec.text(example, 0)) } }
+                        td {
+                            code { (codec.text(example, 0)) }
+                            @if !codec.has_semantics(example) { " " span.quiet { "cannot be run" } }
+                        }
                     }
                 }
             }
@@ -238,7 +282,7 @@ fn theorem(codec: &Codec, used: &Use) -> Markup {
         (paragraphs(&isa[theorem.doc]))
         pre { (isa[theorem.source]) }
         @if let Some(run) = used.run(codec) {
-            p.quiet { "For example, if " (run.given) ":" }
+            p.quiet { (run.introduction) }
             div.scroll {
                 table.code {
                     @for step in run.steps { tr { td { (step.text) } td { (step.changes) } } }

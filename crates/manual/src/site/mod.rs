@@ -7,10 +7,14 @@ mod decoder;
 mod diagram;
 mod form;
 mod instruction;
+mod key;
 mod model;
 mod outline;
 mod overview;
 mod paths;
+mod printer;
+mod relatives;
+mod renames;
 mod search;
 
 pub use build::build;

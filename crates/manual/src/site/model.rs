@@ -1,12 +1,14 @@
 //! What the pages are made from, worked out once for all of them.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use sassure_codec::Codec;
-use sassure_lang::{Form, InstrId, Isa};
+use sassure_codec::{Codec, Instruction};
+use sassure_lang::{Form, FormId, InstrId, Isa};
 
 use super::outline::{Outline, outline};
 use super::paths::{instr_path, theorem_anchor};
+use crate::examples;
 use crate::theorems::{self, Use};
 
 /// One kind of evidence that a form is specified rightly.
@@ -33,6 +35,8 @@ pub struct Section<'a> {
     pub isa: &'a Isa,
     pub theorems: Vec<Use<'a>>,
     pub outline: Outline<'a>,
+    /// Each form's example, made by the first page that wants it.
+    examples: Vec<OnceLock<Instruction>>,
 }
 
 impl<'a> Site<'a> {
@@ -51,6 +55,7 @@ impl<'a> Site<'a> {
                 isa,
                 theorems: theorems::uses(codec),
                 outline: outline(isa),
+                examples: vec![OnceLock::new(); isa.forms.len()],
             });
         }
         Site {
@@ -66,7 +71,7 @@ impl<'a> Site<'a> {
 
     /// Each ISA that has an instruction of this name, and that instruction.
     pub fn homes_of(&self, name: &str) -> impl Iterator<Item = (&'a Isa, InstrId)> {
-        let ids = self.isas().zip(&self.instrs[name]);
+        let ids = self.isas().zip(self.instrs.get(name).into_iter().flatten());
         ids.filter_map(|(isa, id)| Some((isa, (*id)?)))
     }
 
@@ -80,6 +85,17 @@ impl<'a> Site<'a> {
 }
 
 impl Section<'_> {
+    pub fn example(&self, form: FormId) -> &Instruction {
+        self.examples[form.0].get_or_init(|| examples::full(self.codec, form))
+    }
+
+    /// The instructions whose names the other ISA does not have.
+    pub fn instrs_beyond(&self, other: &Section) -> Vec<InstrId> {
+        let own = self.outline.iter();
+        let beyond = own.filter(|(name, _)| !other.outline.contains_key(*name));
+        beyond.map(|(_, features)| features.id).collect()
+    }
+
     /// A theorem is linked to on the page of its first instruction.
     pub fn theorem_link(&self, used: &Use) -> Option<String> {
         let first = self.codec.form(used.instructions().next()?);

@@ -12,6 +12,7 @@ use crate::prose::summary;
 pub type Outline<'a> = BTreeMap<&'a str, Features<'a>>;
 
 pub struct Features<'a> {
+    pub id: InstrId,
     pub summary: String,
     /// The operand key of each form.
     pub keys: BTreeSet<String>,
@@ -49,6 +50,7 @@ fn features(isa: &Isa, id: InstrId) -> Features<'_> {
     let modifiers = parts.iter().flat_map(Part::spellings);
     let encodings = forms.iter().map(|form| (&*form.name, digest(isa, form)));
     Features {
+        id,
         summary: summary(&isa[instr.doc]),
         keys: forms.iter().map(|form| operand_key(isa, form)).collect(),
         modifiers: modifiers.map(str::to_owned).collect(),

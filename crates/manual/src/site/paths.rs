@@ -21,6 +21,11 @@ pub fn form_anchor(form: &Form) -> String {
     format!("form-{}", form.name.replace('/', "-"))
 }
 
+/// The first form with a key has this anchor too. `assets/search.js` makes the same.
+pub fn key_anchor(key: &str) -> String {
+    format!("key-{key}")
+}
+
 pub fn theorem_anchor(name: &str) -> String {
     format!("theorem-{name}")
 }

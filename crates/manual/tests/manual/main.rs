@@ -1,5 +1,6 @@
 //! The manual, on the built-in ISAs.
 
+mod examples;
 mod lookup;
 mod prose;
 mod pseudocode;

@@ -14,6 +14,37 @@ fn the_spec_explains_everything() {
     assert_eq!(missing, BTreeSet::new());
 }
 
+/// A rule with no `else` is shown as its source, which means nothing to a reader.
+#[test]
+fn every_rule_says_why() {
+    let mut raw = BTreeSet::new();
+    for codec in sassure_fuzz::builtin_codecs() {
+        for form in &codec.isa().forms {
+            let messages = form.constraints.iter().chain(&form.legality);
+            let messages = messages.map(|rule| rule.message.as_str());
+            raw.extend(messages.filter(|message| message.starts_with("the spec requires")));
+        }
+    }
+    assert_eq!(raw, BTreeSet::new());
+}
+
+#[test]
+fn counterparts_name_instructions_that_exist() {
+    let codecs = sassure_fuzz::builtin_codecs().iter();
+    let instrs = codecs.clone().flat_map(|codec| &codec.isa().instrs);
+    let names: BTreeSet<String> = instrs.map(|instr| instr.name.replace('.', "_")).collect();
+    let mut named = Vec::new();
+    for (role, counterparts) in codecs.flat_map(|codec| &codec.isa().roles) {
+        if let Some(own) = role.strip_prefix("becomes_") {
+            named.push(own.to_owned());
+            named.extend(counterparts.split(' ').map(|name| name.replace('.', "_")));
+        }
+    }
+    assert!(named.len() > 100);
+    named.retain(|name| !names.contains(name));
+    assert_eq!(named, [""; 0]);
+}
+
 #[test]
 fn missing_prose_is_noticed() {
     let text = r#"
