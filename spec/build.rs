@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::Write;
+use std::mem::take;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use sassure_lang::{Cases, Isa, Request, compile};
+use sassure_lang::{FormSummary, Isa, Request, compile};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -41,18 +42,21 @@ fn main() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Writes the ISAs into `out`, and gives the code for `ELABORATED` and `BEHAVIOURS`.
+/// Writes the ISAs into `out`, and gives the code for `ELABORATED` and `PARTS`.
 fn embed_isas(isas: Vec<Isa>, out: &Path) -> Result<String> {
-    let mut behaviours = Behaviours::default();
+    let mut parts = Parts::default();
     let mut code = String::from("const ELABORATED: &[Elaborated] = &[\n");
     for mut isa in isas {
-        let mut places = Vec::new();
-        for form in &mut isa.forms {
-            places.push(behaviours.add(&form.cases));
-            form.cases = Cases::default();
+        let mut forms = Vec::new();
+        for form in &mut take(&mut isa.forms) {
+            let cases = parts.add(take(&mut form.cases).pack());
+            let rest = parts.add(postcard::to_stdvec(form)?);
+            forms.push((FormSummary::of(form), rest, cases));
         }
+        let theorems = parts.add(take(&mut isa.theorems).pack());
+        let prose = parts.add(take(&mut isa.prose).pack());
         let file = out.join(&isa.name);
-        fs::write(&file, postcard::to_stdvec(&(&isa, places))?)?;
+        fs::write(&file, postcard::to_stdvec(&(&isa, forms, theorems, prose))?)?;
         let names: Vec<&str> = isa.names().collect();
         writeln!(
             code,
@@ -60,9 +64,9 @@ fn embed_isas(isas: Vec<Isa>, out: &Path) -> Result<String> {
         )?;
     }
     code.push_str("];\n");
-    let file = out.join("behaviours");
-    fs::write(&file, behaviours.bytes)?;
-    writeln!(code, "static BEHAVIOURS: &[u8] = include_bytes!({file:?});")?;
+    let file = out.join("parts");
+    fs::write(&file, parts.bytes)?;
+    writeln!(code, "static PARTS: &[u8] = include_bytes!({file:?});")?;
     Ok(code)
 }
 
@@ -77,24 +81,21 @@ fn embed_sources(files: &[PathBuf], root: &Path) -> Result<String> {
     Ok(code)
 }
 
-/// Packed behaviours, each kept once for all the ISAs that inherit it unchanged.
+/// What is unpacked only when it is used. Each part is kept once for all the ISAs that have it.
 #[derive(Default)]
-struct Behaviours {
+struct Parts {
     bytes: Vec<u8>,
     places: HashMap<Vec<u8>, Range<usize>>,
 }
 
-impl Behaviours {
-    /// Gives where the cases lie in `bytes`.
-    fn add(&mut self, cases: &Cases) -> Range<usize> {
-        let place = self
-            .places
-            .entry(cases.pack())
-            .or_insert_with_key(|packed| {
-                let start = self.bytes.len();
-                self.bytes.extend_from_slice(packed);
-                start..self.bytes.len()
-            });
+impl Parts {
+    /// Gives where the part lies in `bytes`.
+    fn add(&mut self, part: Vec<u8>) -> Range<usize> {
+        let place = self.places.entry(part).or_insert_with_key(|packed| {
+            let start = self.bytes.len();
+            self.bytes.extend_from_slice(packed);
+            start..self.bytes.len()
+        });
         place.clone()
     }
 }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
+
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::RegisterFile;
 use sassure_lang::timing::{Class, Scheduler};
@@ -23,7 +25,8 @@ pub struct Machine<'c> {
     pub scheduler: Scheduler,
     pub(crate) timing: Timing<'c>,
     /// By form.
-    fields: Vec<Fields>,
+    /// For each form, once it has been met.
+    fields: Vec<OnceLock<Box<Fields>>>,
     /// By instruction without its control.
     usages: RefCell<FxHashMap<Instruction, Rc<Usage>>>,
 }
@@ -36,7 +39,7 @@ impl<'c> Machine<'c> {
             codec,
             scheduler: isa.timing.scheduler.clone().unwrap_or_default(),
             timing: Timing::new(isa, target),
-            fields: isa.forms.iter().map(Fields::new).collect(),
+            fields: isa.form_ids().map(|_| OnceLock::new()).collect(),
             usages: RefCell::default(),
         }
     }
@@ -102,7 +105,8 @@ impl<'c> Machine<'c> {
     }
 
     pub(crate) fn fields(&self, instruction: &Instruction) -> &Fields {
-        &self.fields[instruction.form.0]
+        let of_form = || Box::new(Fields::new(self.codec.form(instruction)));
+        self.fields[instruction.form.0].get_or_init(of_form)
     }
 
     pub(crate) fn longest_stall(&self, instruction: &Instruction) -> u8 {

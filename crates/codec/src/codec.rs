@@ -1,12 +1,13 @@
 //! The [`Codec`], and its conversions between words and instructions.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
 
 use crate::bits::{self, Numbers};
 use crate::dispatch::Dispatch;
+use crate::prepared::Prepared;
 
 /// A form with a value for each of its fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +16,27 @@ pub struct Instruction {
     pub fields: Vec<u64>,
     /// The bits of its word that the form ignores, each in its place.
     pub residue: u128,
+}
+
+/// A decoded word, with the values of its form's terms, which printing needs again. Decoding word
+/// after word into one of these allocates nothing.
+pub struct Decoding {
+    pub instruction: Instruction,
+    pub values: Vec<u128>,
+}
+
+impl Default for Decoding {
+    fn default() -> Decoding {
+        let instruction = Instruction {
+            form: FormId(0),
+            fields: Vec::new(),
+            residue: 0,
+        };
+        Decoding {
+            instruction,
+            values: Vec::new(),
+        }
+    }
 }
 
 /// An ISA, with the tables that make decoding and parsing quick.
@@ -27,7 +49,7 @@ pub struct Codec {
     summaries: Vec<Summary>,
     /// Each mnemonic up to its first dot, in upper case. With it are the forms that are spelled so,
     /// each with the index of that spelling.
-    pub(crate) stems: BTreeMap<String, Vec<(FormId, usize)>>,
+    pub(crate) stems: FxHashMap<String, Vec<(FormId, usize)>>,
 }
 
 /// What every decoding would otherwise work out from the form again.
@@ -35,16 +57,27 @@ struct Summary {
     fixed: Pattern,
     ignored: Pattern,
     has_target: bool,
+    prepared: OnceLock<Box<Prepared>>,
 }
 
 impl Codec {
     pub fn new(isa: Arc<Isa>) -> Codec {
-        let summarise = |form: &Form| Summary {
-            fixed: Pattern::union(&form.fixed),
-            ignored: Pattern::union(&form.ignored),
-            has_target: form.target_field().is_some(),
-        };
-        let summaries: Vec<Summary> = isa.forms.iter().map(summarise).collect();
+        let mut summaries = Vec::with_capacity(isa.forms.len());
+        let mut stems: FxHashMap<String, Vec<(FormId, usize)>> = FxHashMap::default();
+        for id in isa.form_ids() {
+            let summary = isa.forms.summary(id);
+            for (index, stem) in summary.stems.iter().enumerate() {
+                stems.entry(stem.to_string()).or_default().push((id, index));
+            }
+            summaries.push(Summary {
+                fixed: summary.fixed,
+                ignored: summary.ignored,
+                has_target: summary.has_target,
+                prepared: OnceLock::new(),
+            });
+        }
+        let patterns = summaries.iter().map(|form| form.fixed);
+        let dispatch = Dispatch::new(patterns.filter(|_| isa.is_encoded()));
         let branches = summaries
             .iter()
             .filter(|form| form.has_target)
@@ -53,16 +86,18 @@ impl Codec {
         Codec {
             summaries,
             branches: branches.unwrap_or_default(),
-            dispatch: Dispatch::new(&isa),
-            stems: stems(&isa),
+            dispatch,
+            stems,
             isa,
         }
     }
 
+    #[inline]
     pub fn isa(&self) -> &Isa {
         &self.isa
     }
 
+    #[inline]
     pub fn form(&self, instruction: &Instruction) -> &Form {
         &self.isa[instruction.form]
     }
@@ -74,27 +109,32 @@ impl Codec {
         candidates.find_map(|&form| self.decode_as(form, word))
     }
 
-    /// As [`Self::decode`], with the values of its form's terms, which printing needs again.
-    pub fn decode_with_values(&self, word: u128) -> Option<(Instruction, Vec<u128>)> {
-        for &id in self.dispatch.candidates(word) {
-            let Some(instruction) = self.unpack_if_fitting(id, word) else {
-                continue;
-            };
-            let values = self.values(&instruction);
-            if first_broken(&self.isa[id].constraints, &values).is_none() {
-                return Some((instruction, values));
+    /// As [`Self::decode`], but returns true and leaves the result in `decoding`.
+    pub fn decode_into(&self, word: u128, decoding: &mut Decoding) -> bool {
+        let Decoding {
+            instruction,
+            values,
+        } = decoding;
+        self.dispatch.candidates(word).iter().any(|&id| {
+            if !self.unpack_if_fitting(id, word, instruction) {
+                return false;
             }
-        }
-        None
+            self.evaluate(instruction, values);
+            first_broken(&self.isa[id].constraints, values).is_none()
+        })
     }
 
     /// The instruction that `word` is, if it is one of this form.
+    #[inline]
     pub fn decode_as(&self, id: FormId, word: u128) -> Option<Instruction> {
-        let instruction = self.unpack_if_fitting(id, word)?;
-        self.meets_constraints(&instruction).then_some(instruction)
+        let mut instruction = Decoding::default().instruction;
+        let is_defined = self.unpack_if_fitting(id, word, &mut instruction)
+            && self.meets_constraints(&instruction);
+        is_defined.then_some(instruction)
     }
 
     /// False if the word is sure to have no branch target. It is much quicker than decoding.
+    #[inline]
     pub fn may_branch(&self, word: u128) -> bool {
         let has_target = |form: &FormId| self.summaries[form.0].has_target;
         self.branches.matches(word) && self.dispatch.candidates(word).iter().any(has_target)
@@ -102,12 +142,9 @@ impl Codec {
 
     /// Reads a form's fields from any word, and checks nothing.
     pub fn unpack(&self, id: FormId, word: u128) -> Instruction {
-        let read = |field| bits::decode_field(&mut Numbers, field, word) as u64;
-        Instruction {
-            form: id,
-            fields: self.isa[id].fields.iter().map(read).collect(),
-            residue: word & self.ignored(id).mask,
-        }
+        let mut instruction = Decoding::default().instruction;
+        self.unpack_into(id, word, &mut instruction);
+        instruction
     }
 
     /// The word, with its share of any bundle's control word above it.
@@ -120,7 +157,7 @@ impl Codec {
 
     /// True if each field holds one of its type's values, and the form's constraints hold.
     pub fn is_defined(&self, instruction: &Instruction) -> bool {
-        self.has_admitted_values(instruction) && self.meets_constraints(instruction)
+        self.admits(instruction, 0..instruction.fields.len()) && self.meets_constraints(instruction)
     }
 
     /// The rule that makes a defined instruction illegal, if one does.
@@ -130,9 +167,20 @@ impl Codec {
 
     /// The values of the terms of the instruction's form.
     pub(crate) fn values(&self, instruction: &Instruction) -> Vec<u128> {
-        self.form(instruction)
-            .terms
-            .evaluate_with(&instruction.fields)
+        let mut values = Vec::new();
+        self.evaluate(instruction, &mut values);
+        values
+    }
+
+    #[inline]
+    pub(crate) fn prepared(&self, id: FormId) -> &Prepared {
+        let prepare = || Box::new(Prepared::new(&self.isa, &self.isa[id]));
+        self.summaries[id.0].prepared.get_or_init(prepare)
+    }
+
+    /// As [`Form::hidden_source`], but quicker.
+    pub fn hidden_source(&self, id: FormId) -> Option<usize> {
+        self.prepared(id).hidden_source
     }
 
     /// The bits that a form ignores, with the values that plain text gives them.
@@ -140,22 +188,37 @@ impl Codec {
         self.summaries[id.0].ignored
     }
 
-    /// All of decoding but the form's constraints.
-    fn unpack_if_fitting(&self, id: FormId, word: u128) -> Option<Instruction> {
-        let width = self.isa.word_width(&self.isa[id]);
-        if !self.summaries[id.0].fixed.matches(word) || word.unbounded_shr(width) != 0 {
-            return None;
-        }
-        let instruction = self.unpack(id, word);
-        self.has_admitted_values(&instruction)
-            .then_some(instruction)
+    fn evaluate(&self, instruction: &Instruction, values: &mut Vec<u128>) {
+        let evaluator = &self.prepared(instruction.form).evaluator;
+        evaluator.evaluate(&self.form(instruction).terms, &instruction.fields, values);
     }
 
-    fn has_admitted_values(&self, instruction: &Instruction) -> bool {
+    fn unpack_into(&self, id: FormId, word: u128, instruction: &mut Instruction) {
+        instruction.form = id;
+        instruction.residue = word & self.ignored(id).mask;
+        self.prepared(id)
+            .read_fields(&self.isa[id], word, &mut instruction.fields);
+    }
+
+    /// All of decoding but the form's constraints. Returns true if the word fits.
+    #[inline]
+    fn unpack_if_fitting(&self, id: FormId, word: u128, instruction: &mut Instruction) -> bool {
+        if !self.summaries[id.0].fixed.matches(word)
+            || word.unbounded_shr(self.isa.word_width(&self.isa[id])) != 0
+        {
+            return false;
+        }
+        self.unpack_into(id, word, instruction);
+        self.admits(instruction, self.prepared(id).choosy.iter().copied())
+    }
+
+    /// True if each of these fields holds one of its type's values.
+    fn admits(&self, instruction: &Instruction, mut indices: impl Iterator<Item = usize>) -> bool {
         let fields = &self.form(instruction).fields;
-        let mut values = fields.iter().zip(&instruction.fields);
-        values
-            .all(|(field, &value)| bits::admits(&mut Numbers, &self.isa, field, value.into()) == 1)
+        indices.all(|index| {
+            let value = instruction.fields[index].into();
+            bits::admits(&mut Numbers, &self.isa, &fields[index], value) == 1
+        })
     }
 
     fn meets_constraints(&self, instruction: &Instruction) -> bool {
@@ -182,16 +245,4 @@ fn common_bits(a: Pattern, b: Pattern) -> Pattern {
     let mask = a.mask & b.mask & !(a.value ^ b.value);
     let value = a.value & mask;
     Pattern { mask, value }
-}
-
-fn stems(isa: &Isa) -> BTreeMap<String, Vec<(FormId, usize)>> {
-    let mut stems: BTreeMap<String, Vec<(FormId, usize)>> = BTreeMap::new();
-    for id in isa.form_ids() {
-        for (index, spelling) in isa[id].spellings.iter().enumerate() {
-            let stem = spelling.mnemonic.split('.').next().unwrap_or_default();
-            let spellings = stems.entry(stem.to_ascii_uppercase()).or_default();
-            spellings.push((id, index));
-        }
-    }
-    stems
 }

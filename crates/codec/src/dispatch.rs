@@ -2,7 +2,9 @@
 //!
 //! It only saves time: each of those forms is still checked.
 
-use sassure_lang::{FormId, Isa, Pattern};
+use sassure_lang::{FormId, Pattern};
+
+use crate::bits::runs;
 
 pub enum Dispatch {
     Forms(Vec<FormId>),
@@ -14,18 +16,23 @@ pub enum Dispatch {
 type Candidate = (FormId, Pattern);
 
 impl Dispatch {
-    pub fn new(isa: &Isa) -> Dispatch {
-        if !isa.is_encoded() {
-            return Dispatch::Forms(Vec::new());
-        }
-        let candidate = |id: FormId| (id, Pattern::union(&isa[id].fixed));
-        Dispatch::build(isa.form_ids().map(candidate).collect(), 0)
+    /// Takes the fixed bits of each form.
+    pub fn new(patterns: impl Iterator<Item = Pattern>) -> Dispatch {
+        Dispatch::build((0..).map(FormId).zip(patterns).collect(), 0)
     }
 
+    #[inline]
     pub fn candidates(&self, word: u128) -> &[FormId] {
-        match self {
-            Dispatch::Forms(forms) => forms,
-            Dispatch::Bit(bit, sides) => sides[(word >> bit & 1) as usize].candidates(word),
+        let halves = [word as u64, (word >> 64) as u64];
+        let mut tree = self;
+        loop {
+            match tree {
+                Dispatch::Forms(forms) => return forms,
+                Dispatch::Bit(bit, sides) => {
+                    let half = halves[*bit as usize / 64 % 2];
+                    tree = &sides[(half >> (bit % 64) & 1) as usize];
+                }
+            }
         }
     }
 
@@ -58,7 +65,7 @@ fn best_bit(forms: &[Candidate], decided: u128) -> Option<u32> {
         let total = if_clear + if_set;
         (4 * total <= 5 * forms.len()).then_some((total, if_clear.max(if_set)))
     };
-    let bits = (0..u128::BITS).filter(|bit| contested >> bit & 1 == 1);
+    let bits = runs(contested).flat_map(|(low, width)| low..low + width);
     let (_, best) = bits.filter_map(|bit| Some((cost(bit)?, bit))).min()?;
     Some(best)
 }

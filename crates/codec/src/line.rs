@@ -6,6 +6,7 @@ use sassure_lang::{Field, Form, Role};
 
 use crate::codec::{Codec, Instruction, first_broken};
 use crate::number::{write_decimal, write_hex};
+use crate::prepared::Prepared;
 use crate::print::{Label, Layout, Printed};
 
 /// The widest gap before an annotation.
@@ -58,7 +59,13 @@ impl Codec {
         let gap = annotation_start.saturating_sub(bare_length);
         line.push_str(&SPACES[..gap.min(SPACES.len())]);
         line.push_str(" {");
-        write_fields(line, form, instruction, &printed);
+        write_fields(
+            line,
+            form,
+            self.prepared(instruction.form),
+            instruction,
+            &printed,
+        );
         if instruction.residue != self.ignored(instruction.form).value {
             let _ = write!(line, "residue={:#x} ", instruction.residue);
         }
@@ -75,27 +82,34 @@ impl Codec {
 }
 
 /// Writes a setting for each field whose value the text does not give.
-fn write_fields(line: &mut String, form: &Form, instruction: &Instruction, printed: &Printed) {
-    let fields = &form.fields;
+fn write_fields(
+    line: &mut String,
+    form: &Form,
+    prepared: &Prepared,
+    instruction: &Instruction,
+    printed: &Printed,
+) {
     let pins = &form.spellings[printed.spelling].pins;
-    let needs_setting = |&index: &usize| {
-        let value = instruction.fields[index];
-        let is_hidden = fields[index].role == Role::Hidden;
+    let start = line.len();
+    let mut has_control = false;
+    let values = instruction.fields.iter().zip(&prepared.defaults);
+    for (index, (&value, &default)) in values.enumerate() {
         // A listing that left a hidden source out would have it chosen afresh.
-        let matters =
-            value != fields[index].default || is_hidden && form.hidden_source() == Some(index);
-        matters && (is_hidden || !printed.shown[index]) && !pins.contains(&(index, value))
-    };
-    let noted = (0..fields.len()).filter(needs_setting);
-    // A line that names no control gets safe scheduling, so one such setting is always there.
-    let has_control = noted
-        .clone()
-        .any(|index| fields[index].role == Role::Control);
-    if !has_control && let Some(index) = fields.iter().position(|field| field.assumed.is_some()) {
-        write_setting(line, &fields[index], instruction.fields[index]);
+        if value == default && prepared.hidden_source != Some(index) {
+            continue;
+        }
+        let field = &form.fields[index];
+        if (field.role == Role::Hidden || !printed.shown[index]) && !pins.contains(&(index, value))
+        {
+            has_control |= field.role == Role::Control;
+            write_setting(line, field, value);
+        }
     }
-    for index in noted {
-        write_setting(line, &fields[index], instruction.fields[index]);
+    // A line that names no control gets safe scheduling, so one such setting is always there.
+    if !has_control && let Some(index) = prepared.first_assumed {
+        let others = line.split_off(start);
+        write_setting(line, &form.fields[index], instruction.fields[index]);
+        line.push_str(&others);
     }
 }
 

@@ -77,7 +77,15 @@ struct Matcher<'m, 's, 'j> {
 }
 
 impl Matcher<'_, '_, '_> {
-    fn advance(&mut self, rest: Rest, at: usize) -> bool {
+    fn advance(&mut self, mut rest: Rest, mut at: usize) -> bool {
+        // A literal can be read in only one way, so it needs no call of its own.
+        while let [Syntax::Literal(text), later @ ..] = rest.syntax {
+            let Some(end) = self.literal(text, at) else {
+                return false;
+            };
+            at = end;
+            rest.syntax = later;
+        }
         self.steps += 1;
         if self.steps >= MAX_STEPS {
             return false;
@@ -91,10 +99,7 @@ impl Matcher<'_, '_, '_> {
         };
         let rest = Rest { syntax, ..rest };
         match first {
-            Syntax::Literal(text) => match self.literal(text, at) {
-                Some(end) => self.advance(rest, end),
-                None => false,
-            },
+            Syntax::Literal(_) => unreachable!("the literals in front have been read"),
             Syntax::Part(_, _, inner) => self.advance(rest.after(inner), at),
             Syntax::Field(field, radix) => self.field(*field, *radix, rest, at),
             Syntax::Derived(term) => self.derived(*term, rest, at),
@@ -129,6 +134,7 @@ impl Matcher<'_, '_, '_> {
     }
 
     /// Where the literal ends, if it stands at `at`.
+    #[inline]
     fn literal(&mut self, literal: &str, at: usize) -> Option<usize> {
         let end = self.scanner.literal(literal, at);
         if end.is_none() {
@@ -153,6 +159,7 @@ impl Matcher<'_, '_, '_> {
         };
         match value {
             Ok(value) => self.with_operand(index, value, at..end, rest),
+            Err(_) if self.failure.is_muted => false,
             Err(why) => {
                 let message = format!("`{}` {why}", &self.scanner.text[at..end]);
                 self.failure
@@ -186,6 +193,14 @@ impl Matcher<'_, '_, '_> {
     }
 
     fn flag(&mut self, field: usize, spelling: &[Syntax], rest: Rest, at: usize) -> bool {
+        // Most flags are not set, which the first character shows.
+        if let [Syntax::Literal(first), ..] = spelling
+            && self.literal(first, at).is_none()
+        {
+            return self.with(field, Assigned::Value(0), None, |this| {
+                this.advance(rest, at)
+            });
+        }
         let mut if_set = rest.after(spelling);
         // A flag that prints as nothing can be set only by an annotation.
         if self.reading.values[field].is_none() {
@@ -238,7 +253,7 @@ impl Matcher<'_, '_, '_> {
     ) -> bool {
         let old_value = self.reading.values[field];
         if old_value.is_some_and(|old| old != value) {
-            if let Some(columns) = columns {
+            if let Some(columns) = columns.filter(|_| !self.failure.is_muted) {
                 let name = &self.form.fields[field].name;
                 let message = format!("`{name}` is already given another value");
                 self.failure

@@ -8,8 +8,9 @@ pub fn normalise(text: &str) -> String {
 }
 
 /// True if the character can be part of a mnemonic, a register or a number.
+#[inline]
 pub fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+    c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii() && c.is_alphanumeric()
 }
 
 /// Text in normal form, which remembers where it came from.
@@ -37,7 +38,10 @@ impl Normalised {
                 columns.push(gap);
             }
             text.push(c);
-            columns.extend(column..column + c.len_utf8());
+            columns.push(column);
+            if !c.is_ascii() {
+                columns.extend(column + 1..column + c.len_utf8());
+            }
         }
         columns.push(typed.trim_end().len());
         Normalised { text, columns }

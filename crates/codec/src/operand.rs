@@ -51,20 +51,22 @@ pub struct Scanner<'a> {
 impl Scanner<'_> {
     /// Where `literal` ends, if it stands at `at` in any letter case. A space in it needs one in
     /// the text only between two words.
+    #[inline]
     pub fn literal(&self, literal: &str, mut at: usize) -> Option<usize> {
-        for wanted in literal.chars() {
-            let found = self.text[at..].chars().next();
-            if let Some(found) = found
-                && found.eq_ignore_ascii_case(&wanted)
-            {
-                at += found.len_utf8();
-            } else if wanted != ' '
-                || found.is_some_and(is_word_char) && self.text[..at].ends_with(is_word_char)
-            {
+        // Both are UTF-8, so where their bytes agree their characters do.
+        for wanted in literal.bytes() {
+            let found = self.text.as_bytes().get(at);
+            if found.is_some_and(|found| found.eq_ignore_ascii_case(&wanted)) {
+                at += 1;
+            } else if wanted != b' ' || self.is_within_word(at) {
                 return None;
             }
         }
         Some(at)
+    }
+
+    fn is_within_word(&self, at: usize) -> bool {
+        self.text[at..].starts_with(is_word_char) && self.text[..at].ends_with(is_word_char)
     }
 
     /// Scans a value for a field that is no enum. `preset` is what an annotation has given it.

@@ -1,6 +1,6 @@
 //! Text to instruction. Each spelling whose mnemonic the line has is matched against it in turn.
 
-use sassure_lang::{Diagnostic, did_you_mean};
+use sassure_lang::{Diagnostic, FormId, did_you_mean};
 
 use crate::annotation::{self, Annotation};
 use crate::codec::{Codec, Instruction};
@@ -11,6 +11,7 @@ use crate::normal::{Normalised, is_word_char};
 use crate::operand::Scanner;
 use crate::reading::{Parsed, Reading, Symbols};
 use crate::renamed::with_usual_words;
+use crate::sieve::Sieve;
 
 const MAX_LINE_BYTES: usize = 4096;
 /// An error lists no more than this many things that it expected.
@@ -88,8 +89,13 @@ impl Codec {
         let text = line.text.text.as_str();
         let mut reading = Reading::default();
         // The mnemonic is among the first words, after any guard.
-        let stems = words(text).take(3).map(str::to_ascii_uppercase);
-        for &(id, spelling) in stems.filter_map(|stem| self.stems.get(&stem)).flatten() {
+        let spellings = words(text).take(3).filter_map(|word| self.spelled(word));
+        let own_sieve = Sieve::of_text(text);
+        for &(id, spelling) in spellings.flatten() {
+            // An error says how far each spelling got, so then none is passed over.
+            if failure.is_muted && !self.prepared(id).sieves[spelling].passes(&own_sieve) {
+                continue;
+            }
             let form = &self.isa()[id];
             let scanner = Scanner {
                 isa: self.isa(),
@@ -112,6 +118,15 @@ impl Codec {
             }
         }
         None
+    }
+
+    /// The forms and the spellings whose mnemonics start with this word.
+    fn spelled(&self, word: &str) -> Option<&Vec<(FormId, usize)>> {
+        if word.bytes().any(|byte| byte.is_ascii_lowercase()) {
+            self.stems.get(&word.to_ascii_uppercase())
+        } else {
+            self.stems.get(word)
+        }
     }
 
     /// Why no spelling matches the whole of `text`, with columns in that.
@@ -142,10 +157,12 @@ impl Codec {
         let guard_words = usize::from(text.starts_with('@'));
         let word = words(text).nth(guard_words).unwrap_or(text);
         let start = text.find(word).unwrap_or(0);
+        let mut stems: Vec<&str> = self.stems.keys().map(String::as_str).collect();
+        stems.sort_unstable();
         ParseError {
             columns: start..start + word.len(),
             message: format!("{} has no instruction `{word}`", self.isa().name),
-            help: did_you_mean(word, self.stems.keys().map(String::as_str)),
+            help: did_you_mean(word, stems),
             is_refusal: false,
         }
     }

@@ -31,16 +31,28 @@ impl Codec {
         &'c self,
         code: &'c [u8],
     ) -> impl Iterator<Item = Result<Slot, Diagnostic>> + 'c {
-        Slots {
-            codec: self,
-            code,
-            offset: 0,
-            control: 0,
-            has_failed: false,
+        Slots::new(self, code)
+    }
+
+    /// The same, but the words end silently where the code stops short.
+    pub fn whole_slots<'c>(&'c self, code: &'c [u8]) -> impl Iterator<Item = Slot> + 'c {
+        let mut slots = Slots::new(self, code);
+        std::iter::from_fn(move || slots.instruction())
+    }
+
+    /// Fails as [`Self::slots`] would.
+    pub fn check_whole(&self, code: &[u8]) -> Result<(), Diagnostic> {
+        if let [only] = self.isa().lengths[..] {
+            let unit = self.bundle_bytes().unwrap_or(u64::from(only.bits / 8));
+            if (code.len() as u64).is_multiple_of(unit) {
+                return Ok(());
+            }
         }
+        self.slots(code).try_for_each(|slot| slot.map(drop))
     }
 
     /// The length of the word that starts with these bits, or 0 if the ISA has no encoding.
+    #[inline]
     pub fn length_of(&self, start: u128) -> u32 {
         let lengths = &self.isa().lengths;
         let matching = lengths.iter().find(|length| length.when.matches(start));
@@ -55,6 +67,7 @@ impl Codec {
     }
 
     /// Where the instruction that follows `end` lies, past any control word.
+    #[inline]
     pub fn instruction_offset(&self, end: u64) -> u64 {
         if self.starts_bundle(end) {
             return end + u64::from(self.length_of(0) / 8);
@@ -62,11 +75,13 @@ impl Codec {
         end
     }
 
+    #[inline]
     fn bundle_bytes(&self) -> Option<u64> {
         let words = self.isa().bundle?.slots + 1;
         Some(u64::from(words * self.isa().lengths[0].bits / 8))
     }
 
+    #[inline]
     fn starts_bundle(&self, offset: u64) -> bool {
         self.bundle_bytes()
             .is_some_and(|bytes| offset.is_multiple_of(bytes))
@@ -102,7 +117,18 @@ impl Iterator for Slots<'_> {
     }
 }
 
-impl Slots<'_> {
+impl<'c> Slots<'c> {
+    fn new(codec: &'c Codec, code: &'c [u8]) -> Self {
+        Slots {
+            codec,
+            code,
+            offset: 0,
+            control: 0,
+            has_failed: false,
+        }
+    }
+
+    #[inline(always)]
     fn instruction(&mut self) -> Option<Slot> {
         let Some(bundle) = self.codec.isa().bundle else {
             return self.stored_word();
@@ -120,6 +146,7 @@ impl Slots<'_> {
     }
 
     /// Takes the next word, if the code has all of it.
+    #[inline(always)]
     fn stored_word(&mut self) -> Option<Slot> {
         let rest = &self.code[self.offset as usize..];
         let start = little_endian(rest);
@@ -154,7 +181,11 @@ impl Slots<'_> {
 }
 
 /// The first 16 bytes as a number, with zeros for any that are missing.
+#[inline]
 fn little_endian(bytes: &[u8]) -> u128 {
+    if let Some(&whole) = bytes.first_chunk() {
+        return u128::from_le_bytes(whole);
+    }
     let mut padded = [0; 16];
     let count = bytes.len().min(16);
     padded[..count].copy_from_slice(&bytes[..count]);

@@ -261,6 +261,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    #[inline]
     pub fn matches(self, word: u128) -> bool {
         word & self.mask == self.value
     }

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Place;
 use crate::form::{Field, Form, Pattern};
+use crate::forms::Forms;
 use crate::ids::{EnumId, FileId, FormId, InstrId, Prose};
 use crate::ir::{Behaviour, Term, Terms, mask};
 use crate::launch::{LaunchConvention, Limits};
+use crate::packed::Packed;
 use crate::registers::RegisterFile;
 use crate::timing::Timing;
 
@@ -25,8 +27,8 @@ pub struct Isa {
     pub files: Vec<RegisterFile>,
     pub enums: Vec<Enum>,
     pub instrs: Vec<Instr>,
-    pub forms: Vec<Form>,
-    pub theorems: Vec<Theorem>,
+    pub forms: Forms,
+    pub theorems: Packed<Theorem>,
     pub launch: Option<LaunchConvention>,
     /// Functions that the driver supplies, by the names that code calls them by.
     pub externs: BTreeMap<String, Behaviour>,
@@ -34,7 +36,7 @@ pub struct Isa {
     pub roles: BTreeMap<String, String>,
     pub timing: Timing,
     /// The text of each [`Prose`].
-    pub prose: Vec<String>,
+    pub prose: Packed<String>,
 }
 
 impl Isa {
@@ -94,6 +96,7 @@ impl Isa {
     }
 
     /// The bits in a form's word, with its share of a bundle's control word, which lies above.
+    #[inline]
     pub fn word_width(&self, form: &Form) -> u32 {
         form.length + self.bundle.map_or(0, |bundle| bundle.control_bits)
     }
@@ -104,6 +107,7 @@ macro_rules! index_by {
         impl Index<$id> for Isa {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$table[id.0]
             }
@@ -114,8 +118,16 @@ macro_rules! index_by {
 index_by!(FileId, files, RegisterFile);
 index_by!(EnumId, enums, Enum);
 index_by!(InstrId, instrs, Instr);
-index_by!(FormId, forms, Form);
 index_by!(Prose, prose, String);
+
+impl Index<FormId> for Isa {
+    type Output = Form;
+
+    #[inline]
+    fn index(&self, id: FormId) -> &Form {
+        self.forms.one(id)
+    }
+}
 
 /// True if `name` is `own`, in any letter case, or a variant of it.
 pub fn is_name_for(name: &str, own: &str) -> bool {
@@ -151,6 +163,7 @@ pub struct Enum {
 }
 
 impl Enum {
+    #[inline]
     pub fn variant(&self, value: u64) -> Option<&Variant> {
         self.variants.iter().find(|variant| variant.value == value)
     }

@@ -60,6 +60,12 @@ impl<'t> Source<'t> {
 
     /// Appends a space for each byte of the comment, and keeps its line breaks.
     pub fn push_blanked(&mut self, comment: &str) {
+        const SPACES: &str = "                ";
+        if let Some(spaces) = SPACES.get(..comment.len())
+            && !comment.bytes().any(|byte| byte == b'\n')
+        {
+            return self.text.push_str(spaces);
+        }
         let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
         self.text.extend(comment.bytes().map(blank));
     }
@@ -72,6 +78,22 @@ impl<'t> Source<'t> {
     /// The line, counted from 1, on which a slice of [`Self::text`] starts.
     pub fn line_of(&self, part: &str) -> usize {
         self.lines.line_of(self.offset_of(part)) + 1
+    }
+
+    /// The same, but quicker if the slice starts on this line or soon after it.
+    pub fn line_near(&self, part: &str, earlier: usize) -> usize {
+        const NEAR: usize = 4;
+        let offset = self.offset_of(part);
+        for index in (earlier.max(1) - 1..).take(NEAR) {
+            let line = self.lines.range(index);
+            if offset < line.start {
+                break;
+            }
+            if offset <= line.end {
+                return index + 1;
+            }
+        }
+        self.line_of(part)
     }
 
     /// The file and the line that a line came from.

@@ -51,8 +51,7 @@ fn may_read_counter(codec: &Codec, code: &[u8]) -> bool {
         return false;
     };
     codec
-        .slots(code)
-        .flatten()
+        .whole_slots(code)
         .any(|slot| codec.decode_as(example.form, slot.word).is_some())
 }
 

@@ -2,9 +2,9 @@
 
 use sassure_analysis::Planner;
 use sassure_lang::decode_text;
-use sassure_program::listing::{self, Assembly, Options, Part, Scheduling, Style, Writer};
+use sassure_program::listing::{self, Assembly, Options, Part, Scheduling, Source, Style, Writer};
 
-use super::source::{BareCode, Input};
+use super::source::{BareCode, Input, plain_text};
 use crate::error::Error;
 use crate::isa::Isa;
 
@@ -15,9 +15,11 @@ impl Input {
         if let Some(code) = self.instruction_memory(&bytes)? {
             bytes = self.listing_of(&code)?;
         }
-        let text = decode_text(&self.name(), &bytes)?;
         // A listing can be large, so only one copy is kept.
-        drop(bytes);
+        if let Some(text) = plain_text(&bytes) {
+            return self.assemble(text, scheduling);
+        }
+        let text = decode_text(&self.name(), &std::mem::take(&mut bytes))?;
         self.assemble(&text, scheduling)
     }
 
@@ -29,7 +31,8 @@ impl Input {
     ) -> Result<(Isa, Assembly), Error> {
         let name = self.name();
         let text = listing::with_includes(&name, text)?;
-        let part = self.choose_part(listing::parts(&name, &text)?)?;
+        let source = Source::new(&name, &text)?;
+        let part = self.choose_part(listing::parts_of(&source))?;
         let isa = self.isa_for(part.isa.as_deref())?;
         let options = Options {
             part: Some(&part),
@@ -37,7 +40,7 @@ impl Input {
             scheduling,
             analyst: Some(&Planner),
         };
-        let assembly = listing::assemble_with(isa.codec(), &name, &text, options)?;
+        let assembly = listing::assemble_source(isa.codec(), &source, options)?;
         Ok((isa, assembly))
     }
 

@@ -175,6 +175,8 @@ impl Input {
             decode_text(&name, bytes)?
         } else if bytes.len() as u64 > flexgrip::MAX_FILE_BYTES || container::is_container(bytes) {
             return Ok(None);
+        } else if plain_text(bytes).is_some_and(|text| !flexgrip::instructions::is_in(text)) {
+            return Ok(None);
         } else {
             match decode_text(&name, bytes) {
                 Ok(text) if flexgrip::instructions::is_in(&text) => text,
@@ -190,10 +192,9 @@ impl Input {
 
     /// It is an error if the code stops in the middle of an instruction.
     pub(crate) fn check_whole(&self, isa: &Isa, code: &[u8]) -> Result<(), Error> {
-        for slot in isa.codec().slots(code) {
-            slot.map_err(|error| self.about(error))?;
-        }
-        Ok(())
+        isa.codec()
+            .check_whole(code)
+            .map_err(|error| self.about(error))
     }
 
     /// The error for when the choice of ISA and kernel does not leave exactly one cubin.
@@ -212,4 +213,10 @@ impl fmt::Debug for Input {
             .field("kernel", &self.kernel)
             .finish_non_exhaustive()
     }
+}
+
+/// The bytes as text, if decoding would only copy them.
+pub(super) fn plain_text(bytes: &[u8]) -> Option<&str> {
+    let is_plain = bytes.is_ascii() && !bytes.contains(&0) && !bytes.contains(&b'\r');
+    str::from_utf8(bytes).ok().filter(|_| is_plain)
 }

@@ -7,10 +7,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use sassure_codec::{Codec, Instruction};
+use sassure_codec::bits::{self, Numbers};
+use sassure_codec::{Codec, Decoding, Instruction};
 use sassure_fuzz::generate::{self, Purpose};
 use sassure_fuzz::{builtin_codecs, seeded_bytes};
-use sassure_lang::{FormId, Role};
+use sassure_lang::{FormId, Pattern, Role};
 
 use crate::{OFFSET, parse};
 
@@ -44,6 +45,22 @@ proptest! {
             }
             let by_trial = codec.isa().form_ids().find_map(|form| codec.decode_as(form, word));
             prop_assert_eq!(codec.decode(word), by_trial);
+        }
+    }
+
+    #[test]
+    fn the_quick_decoder_gives_what_the_proved_one_does(
+        (isa, instruction) in instructions(),
+        flips in vec(0..128u32, 0..6),
+    ) {
+        let codec = &builtin_codecs()[isa];
+        if codec.isa().is_encoded() {
+            let word = flips.iter().fold(codec.encode(&instruction), |word, bit| word ^ 1 << bit);
+            let proved = codec.isa().form_ids().find_map(|form| decode_as_proved(codec, form, word));
+            let mut decoding = Decoding::default();
+            let is_known = codec.decode_into(word, &mut decoding);
+            let quick = is_known.then_some((decoding.instruction, decoding.values));
+            prop_assert_eq!(quick, proved);
         }
     }
 
@@ -97,6 +114,32 @@ fn instructions() -> impl Strategy<Value = (usize, Instruction)> {
         let form = FormId(form.index(codec.isa().forms.len()));
         Some((isa, draw(codec, form, &mut Unstructured::new(&bytes))?))
     })
+}
+
+/// Decodes with the functions that `check` runs on terms, and gives the values of the form's terms.
+fn decode_as_proved(codec: &Codec, id: FormId, word: u128) -> Option<(Instruction, Vec<u128>)> {
+    let isa = codec.isa();
+    let form = &isa[id];
+    if !Pattern::union(&form.fixed).matches(word) || word.unbounded_shr(isa.word_width(form)) != 0 {
+        return None;
+    }
+    let mut fields = Vec::new();
+    for field in &form.fields {
+        let value = bits::decode_field(&mut Numbers, field, word);
+        if bits::admits(&mut Numbers, isa, field, value) == 0 {
+            return None;
+        }
+        fields.push(value as u64);
+    }
+    let values = form.terms.evaluate_with(&fields);
+    let instruction = Instruction {
+        form: id,
+        fields,
+        residue: word & Pattern::union(&form.ignored).mask,
+    };
+    let mut constraints = form.constraints.iter();
+    let is_defined = constraints.all(|rule| values[rule.holds.index()] == 1);
+    is_defined.then_some((instruction, values))
 }
 
 fn draw(codec: &Codec, form: FormId, source: &mut Unstructured) -> Option<Instruction> {

@@ -33,7 +33,7 @@ pub fn elaborate(definition: &Definition, sources: &Sources) -> Result<Isa, Vec<
     }
     isa.timing =
         timing::timing(&globals, &definition.items, &isa.forms).map_err(|problem| vec![problem])?;
-    isa.prose = globals.into_prose();
+    isa.prose = globals.into_prose().into();
     Ok(isa)
 }
 

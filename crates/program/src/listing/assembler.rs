@@ -28,11 +28,22 @@ pub type ParsedLines<'t> = FxHashMap<&'t str, (Instruction, u128)>;
 /// Three lines in four of compiled code repeat another, so each is parsed once.
 pub fn parse_once<'t>(codec: &Codec, bodies: &[Body<'t>]) -> ParsedLines<'t> {
     let labels: FxHashSet<&str> = bodies.iter().flat_map(Body::labels).collect();
-    let lines: FxHashSet<&str> = bodies.iter().flat_map(Body::instructions).collect();
+    let mut starts_label = [false; 256];
+    for first in labels.iter().filter_map(|label| label.bytes().next()) {
+        starts_label[usize::from(first)] = true;
+    }
+    // Every operand is looked up, and few start as any label does.
+    let is_label = |name: &str| {
+        let first = name.bytes().next();
+        first.is_some_and(|first| starts_label[usize::from(first)]) && labels.contains(name)
+    };
+    let mut seen = FxHashSet::default();
+    let all = bodies.iter().flat_map(Body::instructions);
+    let lines: Vec<&str> = all.filter(|&line| seen.insert(line)).collect();
     lines
         .into_par_iter()
         .filter_map(|line| {
-            let instruction = parse_if_placeless(codec, line, &labels)?;
+            let instruction = parse_if_placeless(codec, line, is_label)?;
             let word = word_of(codec, &instruction);
             Some((line, (instruction, word)))
         })
@@ -135,8 +146,9 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn report(&mut self, part: &str, outcome: Result<Slot, Diagnostic>) {
+        let last = self.lines.last().map_or(0, |line| line.line);
         self.lines.push(Assembled {
-            line: self.source.line_of(part),
+            line: self.source.line_near(part, last),
             file: None,
             kernel: self.kernel,
             outcome,
@@ -424,13 +436,17 @@ impl<'a> Assembler<'a> {
 }
 
 /// The line's instruction, if that does not depend on where the line or any label stands.
-fn parse_if_placeless(codec: &Codec, line: &str, labels: &FxHashSet<&str>) -> Option<Instruction> {
+fn parse_if_placeless(
+    codec: &Codec,
+    line: &str,
+    is_label: impl Fn(&str) -> bool,
+) -> Option<Instruction> {
     if foreign::has_prefix(line) {
         return None;
     }
     let names_label = Cell::new(false);
     let symbols = |name: &str| {
-        if !labels.contains(name) {
+        if !is_label(name) {
             return None;
         }
         names_label.set(true);

@@ -8,11 +8,11 @@ use super::body::{Body, Statement};
 use super::syntax::has_annotation;
 use crate::cubin;
 use crate::decoded::Decoded;
-use crate::labels::moved_flow;
+use crate::labels::{Labels, moved_flow};
 use crate::module::{Code, Flow, Kernel};
 
 /// Knows what code does, as this crate does not.
-pub trait Analyst {
+pub trait Analyst: Sync {
     /// For each of these entries of the code, the register that is sure to hold the driver's
     /// descriptor there. `None` if the spec does not say where one comes from.
     fn descriptors(
@@ -52,6 +52,22 @@ impl Assembler<'_> {
             }
         }
         open
+    }
+
+    /// Assembles a kernel if that gives its original code, which needs no descriptor chosen.
+    /// Otherwise it reports nothing.
+    pub fn unedited(&mut self, body: &Body, original: &Kernel) -> Option<(Code, Labels)> {
+        let first_line = self.lines.len();
+        let first_warning = self.warnings.len();
+        let draft = self
+            .code(body)
+            .ok()
+            .filter(|(code, _)| !self.has_errors_from(first_line) && is_unedited(original, code));
+        if draft.is_none() {
+            self.lines.truncate(first_line);
+            self.warnings.truncate(first_warning);
+        }
+        draft
     }
 
     /// Gives the lines that need a descriptor, and for which no register will do.
@@ -122,8 +138,11 @@ impl Assembler<'_> {
             Some((instruction, _)) => instruction.form,
             None => self.parse_alone(text)?.instruction.form,
         };
-        let form = &self.codec.isa()[form];
-        form.fields[form.hidden_source()?].name.rsplit('.').next()
+        let source = self.codec.hidden_source(form)?;
+        self.codec.isa()[form].fields[source]
+            .name
+            .rsplit('.')
+            .next()
     }
 }
 

@@ -44,10 +44,16 @@ const ELF_DIRECTIVES: [&str; 11] = [
     ".other",
 ];
 
+const WORD_OPENING: &str = "/* 0x";
+
 const SCOREBOARDS: u32 = 6;
 const NO_SCOREBOARD: u32 = 7;
 
 pub fn recognise(line: &str) -> Option<Foreign<'_>> {
+    // Nearly every line is an instruction, which starts as none of these do.
+    if let [b'@' | b'A'..=b'Z', b'!' | b'0'..=b'9' | b'A'..=b'Z', ..] = line.as_bytes() {
+        return None;
+    }
     let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let rest = rest.trim();
     match first {
@@ -85,20 +91,21 @@ fn isa_numbered(text: &str) -> Foreign<'static> {
 /// Without the braces that `nvdisasm` puts round a dual-issued pair.
 pub fn unbraced(line: &str) -> &str {
     let line = line.strip_prefix('{').unwrap_or(line).trim_start();
+    let count = |text: &str, brace| memchr::memchr_iter(brace, text.as_bytes()).count();
     match line.strip_suffix('}') {
-        Some(rest) if rest.matches('{').count() == rest.matches('}').count() => rest.trim_end(),
+        Some(rest) if count(rest, b'{') == count(rest, b'}') => rest.trim_end(),
         _ => line,
     }
 }
 
+/// False if no line of the text has any [`commented_words`].
+pub fn has_commented_words(text: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), WORD_OPENING.as_bytes()).is_some()
+}
+
 /// The 64-bit words that stand in comments, as `/* 0x001fc400fe2007f6 */`.
 pub fn commented_words(line: &str) -> Vec<u64> {
-    const OPENING: &str = "/* 0x";
-    // Most lines have none, which `contains` tells much sooner than `split`.
-    if !line.contains(OPENING) {
-        return Vec::new();
-    }
-    line.split(OPENING)
+    line.split(WORD_OPENING)
         .skip(1)
         .filter_map(|comment| comment.split_once(" */"))
         .filter(|(digits, _)| digits.len() == 16)
@@ -131,6 +138,9 @@ pub struct BadPrefix<'t>(pub &'t str);
 
 /// Splits a control prefix from the instruction, if it has one.
 pub fn split_control(line: &str) -> Result<(Option<Control>, &str), BadPrefix<'_>> {
+    if memchr::memchr(b':', line.as_bytes()).is_none() {
+        return Ok((None, line));
+    }
     let bracketed = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
     let (prefix, rest) = bracketed
         .or_else(|| line.split_once(char::is_whitespace))

@@ -2,9 +2,8 @@
 //!
 //! Offset 0 gets none: it is the origin that returns count from, wherever code is inserted.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Slot};
 use sassure_lang::InstrId;
 
@@ -18,7 +17,7 @@ pub struct Labelling {
     /// The offsets of the instructions that get a label on their line.
     pub instructions: BTreeSet<u64>,
     /// By an instruction's offset, the operand that is written as a label.
-    pub operands: FxHashMap<u64, CodeAddress>,
+    pub operands: BTreeMap<u64, CodeAddress>,
 }
 
 impl Labelling {
@@ -80,8 +79,8 @@ fn branch_operands(
     code: &[u8],
     starts: &Starts,
     call: Option<InstrId>,
-) -> FxHashMap<u64, CodeAddress> {
-    let mut operands = FxHashMap::default();
+) -> BTreeMap<u64, CodeAddress> {
+    let mut operands = BTreeMap::default();
     let mut add = |holder: u64, field: usize, value: u64| {
         let address = CodeAddress {
             holder,
@@ -92,7 +91,7 @@ fn branch_operands(
         operands.insert(holder, address);
     };
     let mut recent = VecDeque::new();
-    for slot in codec.slots(code).flatten() {
+    for slot in codec.whole_slots(code) {
         if codec.may_branch(slot.word)
             && let Some(branch) = codec.decode(slot.word)
         {

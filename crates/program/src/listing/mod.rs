@@ -10,6 +10,7 @@ mod descriptors;
 mod foreign;
 mod include;
 mod labelling;
+mod memo;
 mod names;
 mod packed;
 mod parts;
@@ -18,12 +19,13 @@ mod scheduling;
 mod syntax;
 mod write;
 
-pub use assemble::{Options, assemble, assemble_with};
+pub use assemble::{Options, assemble, assemble_source, assemble_with};
 pub use assembly::{Assembled, Assembly};
 pub use descriptors::Analyst;
 pub use include::with_includes;
-pub use parts::{Part, parts};
+pub use parts::{Part, parts, parts_of};
 pub use scheduling::{Scheduler, Scheduling, Step};
 pub use write::{Style, Writer};
 
 pub use crate::labels::Labels;
+pub use crate::source::Source;

@@ -20,11 +20,14 @@ pub struct Part {
 /// A new part starts at each `.listing`, and at each `code for` of `cuobjdump`. There is at least
 /// one.
 pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
-    let source = Source::new(path, text)?;
+    Ok(parts_of(&Source::new(path, text)?))
+}
+
+pub fn parts_of(source: &Source) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut part = Part::default();
     for (index, line) in lines(&source.text).map(str::trim).enumerate() {
-        let directive = Directive::split(line);
+        let directive = Directive::split(if line.starts_with('.') { line } else { "" });
         let starts_part = directive.is(".listing") || line.starts_with("code for ");
         if starts_part && part.isa.is_some() {
             parts.push(part);
@@ -45,5 +48,5 @@ pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
         }
     }
     parts.push(part);
-    Ok(parts)
+    parts
 }

@@ -75,13 +75,16 @@ pub fn read<'t>(
 ) -> (Assembly, Vec<Body<'t>>) {
     let mut reader = Reader::new(isa, source, target);
     let both = lines(&source.text).zip(lines(source.original));
+    let has_words = foreign::has_commented_words(source.original);
     for (blanked, original) in both.take(wanted.end).skip(wanted.start) {
         let line = blanked.trim();
         if let Err(error) = reader.line(line) {
             reader.report(line, error);
         }
-        for word in foreign::commented_words(original) {
-            reader.body().commented.extend(word.to_le_bytes());
+        if has_words {
+            for word in foreign::commented_words(original) {
+                reader.body().commented.extend(word.to_le_bytes());
+            }
         }
     }
     reader.end_kernel();

@@ -13,7 +13,7 @@ use crate::decoded::Decoded;
 use crate::labels::{Labels, instruction_label, is_instruction_label, moved_flow, place_label};
 use crate::module::{Code, Flow};
 
-pub trait Scheduler {
+pub trait Scheduler: Sync {
     /// The places of these instructions in a better order that does the same.
     fn order(&self, codec: &Codec, target: &str, block: &[Instruction]) -> Vec<usize>;
 

@@ -37,6 +37,7 @@ pub fn directives(text: &str) -> impl Iterator<Item = Directive<'_>> {
 
 /// Splits a leading `label:` from a trimmed statement.
 pub fn split_label(statement: &str) -> Option<(&str, &str)> {
+    memchr::memchr(b':', statement.as_bytes())?;
     let (label, rest) = statement.split_at(statement.find(|c| !is_label_char(c))?);
     let rest = rest.trim_start().strip_prefix(':')?;
     let is_label = label.starts_with(|c: char| !c.is_ascii_digit()) && !rest.starts_with(':');
@@ -54,8 +55,9 @@ pub fn starts_name(c: char) -> bool {
 
 /// True if the instruction has an annotation, which is in braces after its semicolon.
 pub fn has_annotation(line: &str) -> bool {
-    line.split_once(';')
-        .is_some_and(|(_, after)| after.contains('{'))
+    let bytes = line.as_bytes();
+    let end = memchr::memchr(b';', bytes);
+    end.is_some_and(|end| memchr::memchr(b'{', &bytes[end..]).is_some())
 }
 
 /// Reads a decimal or `0x` number.

@@ -3,18 +3,16 @@
 //! Code is printed on all cores, in batches that bound the memory. Each thread memoises its lines
 //! by their words.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::iter::Peekable;
-use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use sassure_codec::{Codec, Instruction, Label, LineLayout, Slot};
+use sassure_codec::{Codec, Decoding, Instruction, Label, LineLayout, Slot};
 use sassure_lang::InstrId;
 
 use super::labelling::{Labelling, follows_control, label_of};
+use super::memo::Memo;
 use super::packed;
 use super::syntax::VERSION;
 use crate::cubin::{CodeAddress, References};
@@ -26,16 +24,12 @@ const BYTES_PER_LINE: usize = 32;
 const TEXT_COLUMNS: usize = 52;
 const COMMENT_COLUMN: usize = 96;
 /// The instructions of one kernel that are printed together, on all cores.
-const BATCH_SLOTS: usize = 1 << 16;
-const SLOTS_PER_TASK: usize = 4096;
+const BATCH_SLOTS: usize = 1 << 14;
+const SLOTS_PER_TASK: usize = 1024;
 /// The code of small kernels that is printed together.
-const BATCH_BYTES: usize = 1 << 19;
+const BATCH_BYTES: usize = 1 << 17;
 /// A kernel with more code is written as it is printed.
-const MAX_SMALL_BYTES: usize = 1 << 20;
-/// About how much text a byte of code makes.
-const TEXT_PER_BYTE: usize = 8;
-/// The lines that are memoised, over all threads.
-const MAX_MEMOISED: usize = 1 << 17;
+const MAX_SMALL_BYTES: usize = 1 << 18;
 
 /// Says what an instruction at an offset does.
 type Gloss = fn(&Codec, &Instruction, u64) -> String;
@@ -52,9 +46,10 @@ pub struct Writer<'a> {
     style: Style,
     /// The instruction that calls, with a return offset that an earlier one loads as a number.
     call: Option<InstrId>,
-    /// One for each thread. Unrolled loops and a template's instances say the same words over and
-    /// over.
+    /// One for each thread.
     memos: Vec<Mutex<Memo>>,
+    /// Texts that have been written. Using them again is quicker than getting new pages.
+    spare_texts: Mutex<Vec<Vec<u8>>>,
 }
 
 /// Some of a listing.
@@ -70,7 +65,8 @@ impl<'a> Writer<'a> {
             codec,
             style,
             call: codec.role("call").ok().map(|call| codec.form(&call).instr),
-            memos: (0..threads).map(|_| Mutex::default()).collect(),
+            memos: (0..threads).map(|_| Mutex::new(Memo::new())).collect(),
+            spare_texts: Mutex::default(),
         }
     }
 
@@ -105,7 +101,7 @@ impl<'a> Writer<'a> {
             let mut next = Ok(Vec::new());
             unknown_words += rayon::in_place_scope(|scope| {
                 scope.spawn(|_| next = self.print_kernels(batch));
-                write_printed(out, printed)
+                self.write_printed(out, printed)
             })?;
             printed = next?;
             if printed.is_empty() {
@@ -125,7 +121,7 @@ impl<'a> Writer<'a> {
         references: References,
     ) -> io::Result<u64> {
         let labelling = Labelling::new(self.codec, code, self.call, references);
-        let mut slots = self.codec.slots(code).flatten().peekable();
+        let mut slots = self.codec.whole_slots(code).peekable();
         let mut unknown_words = 0;
         while slots.peek().is_some() {
             let batch: Vec<Slot> = slots.by_ref().take(BATCH_SLOTS).collect();
@@ -133,7 +129,7 @@ impl<'a> Writer<'a> {
                 .par_chunks(SLOTS_PER_TASK)
                 .map(|slots| self.print_slots(slots, &labelling))
                 .collect();
-            unknown_words += write_printed(out, printed)?;
+            unknown_words += self.write_printed(out, printed)?;
         }
         let end = code.len() as u64;
         if labelling
@@ -177,7 +173,7 @@ impl<'a> Writer<'a> {
 
     fn print_kernels(&self, kernels: Vec<(&Kernel, References)>) -> io::Result<Vec<Printed>> {
         let print = |(kernel, references)| {
-            let mut text = Vec::with_capacity(code_size(kernel) * TEXT_PER_BYTE);
+            let mut text = self.spare_text();
             let unknown_words = self.kernel(&mut text, kernel, references)?;
             Ok(Printed {
                 text,
@@ -229,8 +225,11 @@ impl<'a> Writer<'a> {
         }
         let mut places = labelling.places.range(start..=last).peekable();
         let mut labelled = labelling.instructions.range(first.offset..=last).peekable();
+        let mut holders = labelling.operands.range(first.offset..=last).peekable();
         let mut memo = self.own_memo();
-        let mut text = String::with_capacity(slots.len() * COMMENT_COLUMN);
+        let mut text = self.spare_text();
+        let mut line = String::new();
+        let mut decoding = Decoding::default();
         let mut unknown_words = 0;
         for &slot in slots {
             while let Some(&place) = places.next_if(|&&place| place <= slot.offset) {
@@ -243,42 +242,46 @@ impl<'a> Writer<'a> {
                     let _ = write!(text, "{}: ", instruction_label(offset));
                 }
             }
+            let mut operand = None;
+            while let Some((&holder, address)) = holders.next_if(|(at, _)| **at <= slot.offset) {
+                operand = (holder == slot.offset).then_some(address);
+            }
 
-            let operand = labelling.operands.get(&slot.offset);
-            let instruction_start = text.len();
             if operand.is_none()
-                && let Some(line) = memo.get(slot.word)
+                && let Some(known) = memo.get(slot.word)
             {
-                text.push_str(line);
-            } else if let Some(instruction) = self.print_instruction(&mut text, slot, operand) {
+                text.extend_from_slice(known);
+            } else if self.codec.decode_into(slot.word, &mut decoding) {
+                self.print_instruction(&mut line, slot, &decoding, operand);
+                text.extend_from_slice(line.as_bytes());
                 if let Some(gloss) = self.style.gloss {
                     let gap = COMMENT_COLUMN.saturating_sub(text.len() - line_start);
-                    let gloss = gloss(self.codec, &instruction, slot.offset);
+                    let gloss = gloss(self.codec, &decoding.instruction, slot.offset);
                     let _ = write!(text, "{:gap$} // {gloss}", "");
                 } else if operand.is_none() && !self.codec.may_branch(slot.word) {
-                    memo.add(slot.word, &text[instruction_start..]);
+                    memo.add(slot.word, line.as_bytes());
                 }
             } else {
                 unknown_words += 1;
                 let width = "0x".len() + slot.length as usize / 4;
                 let _ = write!(text, ".word {:#0width$x}  // unknown", slot.word);
             }
-            text.push('\n');
+            text.push(b'\n');
         }
         Printed {
-            text: text.into_bytes(),
+            text,
             unknown_words,
         }
     }
 
-    /// Prints the slot's instruction and gives it, if the spec defines one.
+    /// Makes `line` that of the slot's instruction.
     fn print_instruction(
         &self,
-        text: &mut String,
+        line: &mut String,
         slot: Slot,
+        decoding: &Decoding,
         operand: Option<&CodeAddress>,
-    ) -> Option<Instruction> {
-        let (instruction, values) = self.codec.decode_with_values(slot.word)?;
+    ) {
         let label = operand.map(|operand| (operand.field, label_of(self.codec, operand)));
         let layout = LineLayout {
             offset: slot.offset,
@@ -288,40 +291,35 @@ impl<'a> Writer<'a> {
             }),
             column: TEXT_COLUMNS,
         };
-        self.codec.write_line(text, &instruction, &values, layout);
-        Some(instruction)
+        line.clear();
+        self.codec
+            .write_line(line, &decoding.instruction, &decoding.values, layout);
     }
 
-    /// This thread's memo, emptied if it has grown past its share.
     fn own_memo(&self) -> MutexGuard<'_, Memo> {
         let thread = rayon::current_thread_index().unwrap_or(0) % self.memos.len();
-        let mut memo = self.memos[thread]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if memo.lines.len() > MAX_MEMOISED / self.memos.len() {
-            *memo = Memo::default();
+        lock(&self.memos[thread])
+    }
+
+    fn spare_text(&self) -> Vec<u8> {
+        lock(&self.spare_texts).pop().unwrap_or_default()
+    }
+
+    /// Gives the number of unknown words.
+    fn write_printed(&self, out: &mut dyn Write, parts: Vec<Printed>) -> io::Result<u64> {
+        let mut unknown_words = 0;
+        for mut part in parts {
+            out.write_all(&part.text)?;
+            unknown_words += part.unknown_words;
+            part.text.clear();
+            lock(&self.spare_texts).push(part.text);
         }
-        memo
+        Ok(unknown_words)
     }
 }
 
-/// The lines of words that print the same wherever they stand.
-#[derive(Default)]
-struct Memo {
-    text: String,
-    lines: FxHashMap<u128, Range<usize>>,
-}
-
-impl Memo {
-    fn get(&self, word: u128) -> Option<&str> {
-        self.lines.get(&word).map(|line| &self.text[line.clone()])
-    }
-
-    fn add(&mut self, word: u128, line: &str) {
-        let start = self.text.len();
-        self.text.push_str(line);
-        self.lines.insert(word, start..self.text.len());
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn code_size(kernel: &Kernel) -> usize {
@@ -343,26 +341,16 @@ fn take_small_kernels<'k>(
     batch
 }
 
-/// Gives the number of unknown words.
-fn write_printed(out: &mut dyn Write, parts: Vec<Printed>) -> io::Result<u64> {
-    let mut unknown_words = 0;
-    for part in parts {
-        out.write_all(&part.text)?;
-        unknown_words += part.unknown_words;
-    }
-    Ok(unknown_words)
-}
-
 /// Writes at least four hex digits in a comment. Every line has one, and `write!` is slow.
-fn write_offset(text: &mut String, offset: u64) {
+fn write_offset(text: &mut Vec<u8>, offset: u64) {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let highest_place = (offset | 0x1000).ilog2() / 4;
-    text.push_str("  /*");
+    text.extend_from_slice(b"  /*");
     for place in (0..=highest_place).rev() {
         let digit = (offset >> (4 * place)) & 0xf;
-        text.push(DIGITS[digit as usize].into());
+        text.push(DIGITS[digit as usize]);
     }
-    text.push_str("*/  ");
+    text.extend_from_slice(b"*/  ");
 }
 
 /// A name from a file must not be able to start a line of its own.
