@@ -1,12 +1,13 @@
 //! The properties of a form's bits, each as one or more queries in bit vectors.
 //!
-//! The terms come from the encoder and the decoder that `asm` and `disasm` run, with nothing
-//! folded.
+//! The terms come from the encoder and the decoder that `asm` and `disasm` run. Nothing is folded
+//! here, so that a goal which goes to the solver whole is just what those compute.
 
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::ir::{BinaryOp, Builder, MAX_WIDTH, Term, mask};
 use sassure_lang::{Form, FormId, Isa, Pattern};
 
+use crate::parts;
 use crate::solver::Solver;
 use crate::symbolic::{Symbolic, describe, fresh, has_pattern};
 use crate::verdict::{Counterexample, Proof, Reason, Unproved};
@@ -31,6 +32,19 @@ impl FixedBits {
 
 /// Some instruction meets all the form's rules.
 pub fn inhabited(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
+    let is_witness = |one: &Instruction| codec.is_defined(one) && codec.illegality(one).is_none();
+    let fields = &codec.isa()[id].fields;
+    let defaults = Instruction {
+        form: id,
+        fields: fields
+            .iter()
+            .map(|field| field.default & mask(field.width) as u64)
+            .collect(),
+        residue: 0,
+    };
+    if !solver.is_transcribed() && is_witness(&defaults) {
+        return Ok(());
+    }
     let terms = &mut Builder::verbatim();
     let any = Symbolic::any(terms, codec.isa(), id);
     let is_legal = any.is_legal(terms);
@@ -38,8 +52,7 @@ pub fn inhabited(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
         let summary = "no instruction meets all of this form's rules";
         return Err(Unproved::Refuted(Counterexample::new(summary)));
     };
-    let witness = any.concrete(&model.evaluate(terms));
-    if codec.is_defined(&witness) && codec.illegality(&witness).is_none() {
+    if is_witness(&any.concrete(&model.evaluate(terms))) {
         Ok(())
     } else {
         Err(Reason::SpuriousModel.into())
@@ -64,7 +77,7 @@ pub fn accounted(codec: &Codec, id: FormId, solver: &mut Solver) -> Proof {
     let from_place = terms.binary(BinaryOp::ShiftRight, wrong, place);
     let bad = terms.slice(from_place, 0, 1);
 
-    solver.rule_out(terms, bad, |values| {
+    parts::rule_out(solver, terms, bad, |values| {
         let bit = values[place.index()];
         let of_bit = owners.iter().filter(|(_, owned)| owned >> bit & 1 == 1);
         let names: Vec<&str> = of_bit.map(|(name, _)| name.as_str()).collect();
@@ -110,7 +123,7 @@ pub fn unambiguous(codec: &Codec, fixed: &FixedBits, id: FormId, solver: &mut So
     let is_mistaken = terms.any(mistakes);
     let bad = terms.and(is_own, is_mistaken);
 
-    solver.rule_out(terms, bad, |values| {
+    parts::rule_out(solver, terms, bad, |values| {
         ambiguity(codec, id, &others, values[code.index()])
     })
 }
@@ -151,7 +164,7 @@ fn never_collide(codec: &Codec, id: FormId, other: FormId, solver: &mut Solver) 
     ];
     let bad = terms.all(conditions);
 
-    solver.rule_out(terms, bad, |values| {
+    parts::rule_out(solver, terms, bad, |values| {
         let first = first.concrete(values);
         let second = second.concrete(values);
         if first == second || !codec.is_defined(&first) || !codec.is_defined(&second) {
@@ -178,7 +191,7 @@ fn instructions_survive(
     let survives = terms.and(matches, is_same);
     let bad = violation(terms, is_defined, survives);
 
-    solver.rule_out(terms, bad, |values| {
+    parts::rule_out(solver, terms, bad, |values| {
         let given = any.concrete(values);
         if !codec.is_defined(&given) {
             return None;
@@ -206,7 +219,7 @@ fn words_survive(codec: &Codec, id: FormId, terms: &mut Builder, solver: &mut So
     let is_same = terms.equal(word, encoded);
     let bad = violation(terms, matches, is_same);
 
-    solver.rule_out(terms, bad, |values| {
+    parts::rule_out(solver, terms, bad, |values| {
         let word = values[word.index()];
         let decoded = codec.decode_as(id, word)?;
         let encoded = codec.encode(&decoded);

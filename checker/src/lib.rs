@@ -17,6 +17,7 @@ mod encoding;
 pub mod inputs;
 pub mod integer;
 mod obligation;
+mod parts;
 mod session;
 mod smt;
 mod solver;

@@ -72,6 +72,10 @@ impl Session {
         self.options.is_cancelled.as_ref().is_some_and(|ask| ask())
     }
 
+    pub(crate) fn is_transcribed(&self) -> bool {
+        self.options.transcript.is_some()
+    }
+
     /// Adds a query and its answer to the transcript.
     pub(crate) fn transcribe<T, E>(&self, script: &Script, answer: &Result<Option<T>, E>) {
         let Some(transcript) = &self.options.transcript else {

@@ -82,6 +82,11 @@ impl Solver {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
+    /// True if somebody is given each query.
+    pub(crate) fn is_transcribed(&self) -> bool {
+        self.session.is_transcribed()
+    }
+
     /// Runs `attempt` with the time that is left divided by `divisor`.
     pub fn with_share<T>(&mut self, divisor: u32, attempt: impl FnOnce(&mut Solver) -> T) -> T {
         let deadline = self.deadline;

@@ -12,6 +12,7 @@ use super::automaton::Automaton;
 use super::build;
 use super::condition::{same_text, without_payload};
 use super::product::could_meet;
+use crate::parts;
 use crate::solver::Solver;
 use crate::symbolic::{Symbolic, describe, fresh};
 use crate::verdict::{Counterexample, Proof};
@@ -84,7 +85,7 @@ impl Texts {
             sides.each_ref().map(|one| one.is_defined(terms));
         let bad = terms.all([first_is_defined, second_is_defined, print_alike, differ]);
 
-        solver.rule_out(terms, bad, |values| {
+        parts::rule_out(solver, terms, bad, |values| {
             let [first, second] = sides.each_ref().map(|side| side.concrete(values));
             let offset = values[offset.index()] as u64;
             let text = |instruction| normalise(&codec.text(instruction, offset));
