@@ -24,7 +24,7 @@ FILES = [
     "interpret/portable.rs",
     "interpret/avx2.rs",
     "interpret/softfloat.rs",
-    "native/arithmetic.rs",
+    "native/avx2/arithmetic.rs",
     "lower/limbs.rs",
 ]
 SWAPS = {

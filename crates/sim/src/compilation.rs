@@ -11,9 +11,9 @@ use crate::frame::{Location, Slot};
 use crate::liveness::Liveness;
 use crate::lower::{Recipe, lower};
 use crate::native::Native;
-use crate::options::Vectors;
 use crate::program::Program;
 use crate::sanitize::Survey;
+use crate::vectors::Vectors;
 
 pub struct Compilation {
     pub program: Arc<Program>,

@@ -18,8 +18,13 @@ impl Lanes {
     }
 
     #[inline(always)]
-    pub fn from_fn(value: impl FnMut(usize) -> u32) -> Lanes {
-        Lanes(std::array::from_fn(value))
+    pub fn from_fn(mut value: impl FnMut(usize) -> u32) -> Lanes {
+        // `array::from_fn` does not always inline its closure.
+        let mut word = Lanes::ZERO;
+        for (lane, each) in word.0.iter_mut().enumerate() {
+            *each = value(lane);
+        }
+        word
     }
 }
 

@@ -36,6 +36,7 @@ mod stack;
 pub mod stepping;
 mod threads;
 mod turn;
+mod vectors;
 mod warp;
 mod watch;
 

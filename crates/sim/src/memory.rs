@@ -2,13 +2,10 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::AtomicU32;
 
 use sassure_lang::ir::{LANES, Space};
 use sassure_runtime::{Buffer, FaultKind, Global, Launch, Remote};
-
-use crate::frame::Frame;
-use crate::lanes::lowest_lane;
-use crate::program::Access;
 
 /// The bytes in one row of local memory. A row holds one word of each lane, side by side.
 pub const LOCAL_ROW: usize = 4 * LANES;
@@ -135,7 +132,9 @@ impl<'a> Memory<'a> {
 
     pub fn start_block(&mut self) {
         let launch = self.launch;
-        self.shared_mut().copy_from_slice(&launch.shared);
+        if !launch.shared.is_empty() {
+            self.shared_mut().copy_from_slice(&launch.shared);
+        }
         self.tensor.clear();
     }
 
@@ -164,7 +163,10 @@ impl<'a> Memory<'a> {
     }
 
     pub fn clear_local(&self, local: &mut [u8]) {
-        local[local_rows(&self.used_local)].fill(0);
+        // Filling nothing, at an address that is not mapped, takes some processors very long.
+        if !self.used_local.is_empty() {
+            local[local_rows(&self.used_local)].fill(0);
+        }
     }
 
     /// Describes an access, with a generic address resolved to its space.
@@ -204,25 +206,29 @@ impl<'a> Memory<'a> {
         Ok(access.truncate(value))
     }
 
-    /// Does the lanes of a load that lie in the block's shared memory or in the buffer that was used
-    /// last, and gives the others. This is only a faster way than [`Memory::read`].
+    /// Shared memory and its slack.
     #[inline]
-    pub fn load_nearby(&self, access: &Access, frame: &mut Frame, mask: u32) -> u32 {
-        match (access.space, self.last_buffer.get()) {
-            (Space::Shared, _) => {
-                let size = self.launch.shared.len() as u64;
-                load_within(0..size, access, frame, mask, |offset| {
-                    first_sixteen(&self.shared[offset..])
-                })
-            }
-            (Space::Global, Some(buffer)) => {
-                let addresses = buffer.address..buffer.address + buffer.size;
-                load_within(addresses, access, frame, mask, |offset| {
-                    buffer.read(offset, access.bytes)
-                })
-            }
-            _ => mask,
+    pub fn shared_words(&mut self) -> &mut [[u8; 4]] {
+        self.shared.as_chunks_mut().0
+    }
+
+    /// The words and the addresses of the buffer that has an address, if nobody else uses it now
+    /// and it starts at a multiple of 16.
+    #[inline]
+    #[expect(unsafe_code, reason = "it sees a buffer's cells as words")]
+    pub fn own_words(&self, address: u64) -> Option<(&'a [AtomicU32], Range<u64>)> {
+        let Place::Global(buffer, _) = self.global_place(address, 1)? else {
+            return None;
+        };
+        if !self.is_alone || buffer.is_in_file() || !buffer.address.is_multiple_of(16) {
+            return None;
         }
+        let start = std::ptr::with_exposed_provenance(buffer.host_address());
+        let count = (buffer.size as usize + Buffer::SLACK) / 4;
+        // SAFETY: the buffer's atomic cells hold that many bytes from the start of a cell. No other
+        // thread uses them, so accesses of different sizes do not race.
+        let words = unsafe { std::slice::from_raw_parts(start, count) };
+        Some((words, buffer.address..buffer.address + buffer.size))
     }
 
     /// Stores a value, and returns true.
@@ -431,32 +437,6 @@ impl<'a> Memory<'a> {
         let end = (start + LOCAL_PIECE).min(self.launch.local_bytes.into());
         self.count_as_used(start..end);
     }
-}
-
-/// Loads until a lane's access is misaligned or outside the addresses, and gives the lanes left.
-#[inline(always)]
-fn load_within(
-    addresses: Range<u64>,
-    access: &Access,
-    frame: &mut Frame,
-    mut left: u32,
-    read: impl Fn(usize) -> u128,
-) -> u32 {
-    let size = (addresses.end - addresses.start) as usize;
-    let kept = u128::MAX >> (128 - 8 * access.bytes);
-    let [low, high] = access.base.map(|slot| *frame.word(slot));
-    let data = &access.data[..];
-    while left != 0 {
-        let lane = lowest_lane(left);
-        let address = access.offset.after([low.0[lane], high.0[lane]]);
-        let offset = within(address.wrapping_sub(addresses.start), access.bytes, size);
-        let Some(offset) = offset.filter(|_| address as u32 & (access.bytes - 1) == 0) else {
-            break;
-        };
-        frame.split(data, lane, read(offset) & kept);
-        left &= left - 1;
-    }
-    left
 }
 
 /// True if none of these bytes of constant memory is one that the spec has no value for.

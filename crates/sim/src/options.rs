@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use sassure_runtime::Registers;
 
 use crate::cache::Cache;
+use crate::vectors::Vectors;
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -60,13 +61,6 @@ impl Engine {
             _ => Some(Vectors::Avx2),
         }
     }
-}
-
-/// The vector instructions that code is compiled to.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Vectors {
-    Avx2,
-    Avx512,
 }
 
 /// What a run observes as it goes. A warp that is watched is interpreted.

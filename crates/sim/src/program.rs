@@ -12,6 +12,12 @@ use crate::remark::{Marks, Remark};
 pub struct Program {
     /// One routine for each instruction.
     pub routines: Vec<Routine>,
+    /// Where each instruction lies in the code.
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only compiled code asks")
+    )]
+    pub offsets: Vec<u64>,
     /// The launch convention's work before the first instruction.
     pub start: Option<Routine>,
     /// The functions that the module calls and the spec supplies.

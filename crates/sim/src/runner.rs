@@ -53,7 +53,9 @@ impl<'a> Runner<'a> {
     /// A runner for the blocks that have this rank in their clusters.
     pub fn new(grid: &'a Grid<'a>, rank: u32) -> Self {
         let mut memory = Memory::new(grid.launch, grid.global, rank);
-        memory.is_alone = grid.options.threads.get() == 1 || grid.launch.clusters() == 1;
+        memory.is_alone = grid.options.threads.get() == 1
+            || grid.launch.clusters() == 1
+            || grid.sanitizer.is_some();
         let uses_local = grid.compilation.may_use_local_memory;
         let new_warp = |number| {
             let local = if uses_local {

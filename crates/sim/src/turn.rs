@@ -4,11 +4,11 @@
 
 use sassure_runtime::{FaultKind, Unsupported};
 
-use crate::frame::Frame;
+use crate::frame::{Frame, Slot};
 use crate::halt::{Halt, Halted, NativeExit};
 use crate::interpret::Request;
 use crate::lanes::{has_lane, lanes, lowest_lane, mask_where};
-use crate::program::{Effect, Routine};
+use crate::program::{Effect, Program, Role, Routine};
 use crate::runner::{Pause, Runner};
 use crate::schedule::{Choice, Meeting, StepBudget};
 use crate::warp::{Arrival, Warp};
@@ -120,7 +120,8 @@ impl Runner<'_> {
             warp.steps += 1;
             self.statistics.thread_instructions += u64::from(running.count_ones());
             let routine = &grid.program.routines[pc as usize];
-            if !is_watched && let Some(request) = plain_request(routine, &warp.frame) {
+            if !is_watched && let Some(request) = plain_request(&grid.program, routine, &warp.frame)
+            {
                 self.leave_together(warp, pc, running, request);
                 return Ok(LastMove::Other);
             }
@@ -342,7 +343,12 @@ impl Runner<'_> {
 /// The request that all the running lanes make, if the routine is one of the commonest ways for
 /// lanes to stop running. These are worth sparing the interpreter.
 #[inline]
-fn plain_request(routine: &Routine, frame: &Frame) -> Option<Request> {
+fn plain_request(program: &Program, routine: &Routine, frame: &Frame) -> Option<Request> {
+    // The warp's own copy of a constant is seldom in the host's cache.
+    let uniform = |slot: Slot| match program.word_roles[slot as usize] {
+        Role::Constant => program.frame.word(slot).0[0],
+        _ => frame.word(slot).0[0],
+    };
     match *routine.plain_effect()? {
         Effect::Exit => Some(Request::Exit),
         Effect::Park {
@@ -361,8 +367,8 @@ fn plain_request(routine: &Routine, frame: &Frame) -> Option<Request> {
             }))
         }
         Effect::Barrier { key, vote, waits } if key.is_uniform => Some(Request::Barrier {
-            number: frame.word(key.words[0]).0[0],
-            threads: frame.word(key.words[1]).0[0],
+            number: uniform(key.words[0]),
+            threads: uniform(key.words[1]),
             votes: frame.bit(vote),
             waits,
         }),

@@ -173,9 +173,10 @@ impl Input {
         let name = self.name();
         let text = if flexgrip::is_vhdl(&self.path) {
             decode_text(&name, bytes)?
-        } else if bytes.len() as u64 > flexgrip::MAX_FILE_BYTES || container::is_container(bytes) {
-            return Ok(None);
-        } else if plain_text(bytes).is_some_and(|text| !flexgrip::instructions::is_in(text)) {
+        } else if bytes.len() as u64 > flexgrip::MAX_FILE_BYTES
+            || container::is_container(bytes)
+            || plain_text(bytes).is_some_and(|text| !flexgrip::instructions::is_in(text))
+        {
             return Ok(None);
         } else {
             match decode_text(&name, bytes) {

@@ -3,11 +3,12 @@
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
+use sassure_lang::ir::Rounding;
 
 use super::{block_in_singles, block_product, portable};
 use crate::frame::{Frame, Slot};
 use crate::lanes::Lanes;
-use crate::ops::{Compute, Kind};
+use crate::ops::{Compute, Float, Kind};
 use crate::program::BlockProduct;
 
 type Vectors = [__m256i; 4];
@@ -53,7 +54,7 @@ macro_rules! quarters {
     };
 }
 
-#[target_feature(enable = "avx2,fma")]
+#[target_feature(enable = "avx2,fma,f16c")]
 fn run(ops: &[Compute], frame: &mut Frame) {
     for op in ops {
         let Compute {
@@ -82,6 +83,14 @@ fn run(ops: &[Compute], frame: &mut Frame) {
             Kind::ShiftRight => each!(_mm256_srlv_epi32),
             Kind::ShiftRightSigned => each!(_mm256_srav_epi32),
             Kind::Select => blend(frame.bit(a), load(frame, b), load(frame, c)),
+            Kind::Single(Float::Widen, _) => {
+                let halves = load(frame, a);
+                quarters!(i => widen(halves[i]))
+            }
+            Kind::Single(Float::Narrow, rounding) => {
+                let singles = load(frame, a);
+                quarters!(i => narrow(cast(singles[i]), rounding))
+            }
             Kind::Gather => gather(load(frame, a), load(frame, b)),
             Kind::Write => match portable::writers(op, frame) {
                 u32::MAX => load(frame, b),
@@ -134,6 +143,25 @@ fn gather(source: Vectors, lanes: Vectors) -> Vectors {
         let lower = _mm256_blendv_ps(picked[0], picked[1], is_odd);
         let upper = _mm256_blendv_ps(picked[2], picked[3], is_odd);
         cast(_mm256_blendv_ps(lower, upper, is_upper))
+    })
+}
+
+/// Converts the low half of each word to a single.
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn widen(words: __m256i) -> __m256i {
+    let [low, high] = cast(_mm256_and_si256(words, _mm256_set1_epi32(0xffff)));
+    cast(_mm256_cvtph_ps(_mm_packus_epi32(low, high)))
+}
+
+#[inline]
+#[target_feature(enable = "avx2,f16c")]
+fn narrow(singles: __m256, rounding: Rounding) -> __m256i {
+    _mm256_cvtepu16_epi32(match rounding {
+        Rounding::Nearest => _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(singles),
+        Rounding::Down => _mm256_cvtps_ph::<_MM_FROUND_TO_NEG_INF>(singles),
+        Rounding::Up => _mm256_cvtps_ph::<_MM_FROUND_TO_POS_INF>(singles),
+        Rounding::TowardZero => _mm256_cvtps_ph::<_MM_FROUND_TO_ZERO>(singles),
     })
 }
 

@@ -7,6 +7,7 @@ use sassure_runtime::FaultKind;
 
 use super::softfloat;
 use super::state::{Interpreter, Request, Reservation};
+use super::together::Together;
 use crate::frame::{Frame, Limbs, Slot};
 use crate::halt::Halt;
 use crate::lanes::{lanes, lowest_lane, mask_where};
@@ -195,13 +196,18 @@ impl Interpreter<'_> {
         mask: u32,
     ) -> Result<(), Halt> {
         let effect = &routine.steps[step].effect;
-        let is_plain_load =
-            matches!(effect, Effect::Load(_)) && matches!(self.reservation, Reservation::Closed);
-        let mut left = mask;
-        if is_plain_load && self.accesses.is_none() && self.probe.is_none() {
-            left = self.memory.load_nearby(access, &mut warp.frame, mask);
+        let is_plain = matches!(self.reservation, Reservation::Closed)
+            && self.accesses.is_none()
+            && self.probe.is_none();
+        let together = Together {
+            effect,
+            access,
+            mask,
+        };
+        if is_plain && together.perform(&mut self.memory, &mut warp.frame) {
+            return Ok(());
         }
-        for lane in lanes(left) {
+        for lane in lanes(mask) {
             let base = access.base.map(|slot| warp.frame.word(slot).0[lane]);
             let address = access.offset.after(base);
             let resolved = self

@@ -12,6 +12,7 @@ pub mod portable;
 mod probe;
 pub mod softfloat;
 mod state;
+mod together;
 
 pub use observer::Observer;
 pub use probe::Probe;

@@ -177,6 +177,18 @@ fn singles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
         (Float::MultiplyAdd, Rounding::Nearest) => each!(|x, y, z| x.mul_add(y, z).to_bits()),
         (Float::Divide, Rounding::Nearest) => each!(|x, y, _| (x / y).to_bits()),
         (Float::SquareRoot, Rounding::Nearest) => each!(|x, _, _| x.sqrt().to_bits()),
+        (Float::Add, _) => each!(|x, y, _| directed_sum(x.into(), y.into(), rounding)),
+        (Float::Multiply, _) => each!(|x, y, _| {
+            let product = f64::from(x) * f64::from(y);
+            directed_sum(product, 0f64.copysign(product), rounding)
+        }),
+        (Float::MultiplyAdd, _) => {
+            each!(|x, y, z| directed_sum(f64::from(x) * f64::from(y), z.into(), rounding))
+        }
+        (Float::FromInteger, Rounding::Nearest) => {
+            each!(|x, _, _| (x.to_bits() as i32 as f32).to_bits())
+        }
+        (Float::Truncate, _) => each!(|x, _, _| x as i32 as u32),
         (Float::Canonical, _) => {
             let nan = F32.canonical_nan() as u32;
             each!(|x, _, _| if x.is_nan() { nan } else { x.to_bits() })
@@ -201,6 +213,11 @@ fn doubles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
             (Float::Multiply, Rounding::Nearest) => (x * y).to_bits(),
             (Float::MultiplyAdd, Rounding::Nearest) => x.mul_add(y, z).to_bits(),
             (Float::Divide, Rounding::Nearest) => (x / y).to_bits(),
+            (Float::SquareRoot, Rounding::Nearest) => x.sqrt().to_bits(),
+            (Float::FromInteger, _) => f64::from(bits[0] as i32).to_bits(),
+            (Float::Widen, _) => f64::from(f32::from_bits(bits[0] as u32)).to_bits(),
+            (Float::Narrow, Rounding::Nearest) => (x as f32).to_bits().into(),
+            (Float::Narrow, _) => directed_sum(x, 0f64.copysign(x), rounding).into(),
             (Float::Canonical, _) if !x.is_nan() => bits[0],
             (Float::Less, _) => u64::from(x < y).wrapping_neg(),
             (Float::Equal, _) => u64::from(x == y).wrapping_neg(),
@@ -209,6 +226,22 @@ fn doubles(op: Float, rounding: Rounding, operands: [&Lanes; 3]) -> Lanes {
         *pair = [double as u32, (double >> 32) as u32];
     }
     result
+}
+
+/// The exact sum as a single, rounded in a direction.
+#[inline(always)]
+fn directed_sum(x: f64, y: f64, rounding: Rounding) -> u32 {
+    // Rounding down is rounding the negated sum up.
+    let is_down = rounding == Rounding::Down || rounding == Rounding::TowardZero && x + y > 0.0;
+    let [x, y] = if is_down { [-x, -y] } else { [x, y] };
+    let sum = x + y;
+    // This is Knuth's TwoSum.
+    let part_of_y = sum - x;
+    let error = (x - (sum - part_of_y)) + (y - part_of_y);
+    let near = sum as f32;
+    let is_below = f64::from(near) < sum || f64::from(near) == sum && error > 0.0;
+    let up = if is_below { near.next_up() } else { near };
+    if is_down { -up } else { up }.to_bits()
 }
 
 /// Does an operation on singles or doubles that Rust's own floats cannot.

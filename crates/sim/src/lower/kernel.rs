@@ -63,6 +63,7 @@ pub fn lower(
         .preset(isa, &layout.registers, &launch.registers);
     Program {
         routines: routines_by_share.into_iter().flatten().collect(),
+        offsets: code.entries.iter().map(|entry| entry.offset).collect(),
         start,
         externs,
         frame: layout.frame,

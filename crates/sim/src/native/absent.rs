@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use crate::halt::NativeExit;
 use crate::liveness::Liveness;
 use crate::memory::Memory;
-use crate::options::Vectors;
 use crate::program::Program;
 use crate::schedule::{Choice, StepBudget};
+use crate::vectors::Vectors;
 use crate::warp::Warp;
 
 /// There is never a value of this type.

@@ -10,7 +10,7 @@ use super::segment::{RUNNING, Segment, Timed};
 use crate::frame::{Location, Slot};
 use crate::graph::{Graph, Value};
 use crate::ops::Kind;
-use crate::options::Vectors;
+use crate::vectors::Vectors;
 
 /// Where a bit's mask over the warp is. It is right only in the running lanes, unless the bit is
 /// uniform.

@@ -5,6 +5,7 @@ use dynasmrt::mmap::ExecutableBuffer;
 use super::cells::Template;
 use super::group::Group;
 use super::layout::{CELL, Cell, Eight, Header};
+use super::targets::Targets;
 
 pub struct Native {
     /// The code starts with the function that enters the rest.
@@ -13,6 +14,8 @@ pub struct Native {
     pub(super) starts: Vec<u32>,
     /// The same, with zero where it is not worth entering the code.
     pub(super) entries: Vec<u32>,
+    /// The code holds the address of this table.
+    pub(super) _targets: Targets,
     pub(super) template: Template,
     /// The groups of accesses, by the index that the code gives to the slow path.
     pub(super) groups: Vec<Group>,

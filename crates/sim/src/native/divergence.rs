@@ -82,8 +82,7 @@ impl Emitter {
     }
 
     /// Ends the lanes in `eax`, which exit at `pc`. There is at least one.
-    pub fn exit(&mut self, pc: usize) {
-        let interpret = self.way_out(Reason::Before, pc, 1);
+    pub fn exit(&mut self, pc: usize, interpret: DynamicLabel) {
         let ended = self.way_out(Reason::Ended, pc, 0);
         let all_exit = self.new_label();
         x86!(self

@@ -8,7 +8,7 @@ use super::cells::Cells;
 use super::group::Group;
 use super::layout::Reason;
 use super::registers::Registers;
-use crate::options::Vectors;
+use crate::vectors::Vectors;
 
 pub struct Emitter {
     pub code: VecAssembler<X64Relocation>,

@@ -13,13 +13,14 @@ use super::avx512::Avx512;
 use super::body::Mask;
 use super::compiled::Native;
 use super::emitter::Emitter;
-use super::layout::{CELL, Reason, bit_offset, word_offset};
+use super::layout::{Reason, bit_offset};
 use super::segment::Segment;
+use super::targets::Targets;
 use crate::frame::{Frame, Key};
 use crate::graph::{TRUE, Value};
 use crate::liveness::Liveness;
-use crate::options::Vectors;
-use crate::program::{Effect, Program, Routine, Step, Target};
+use crate::program::{Effect, Program, Role, Routine, Step, Target};
+use crate::vectors::Vectors;
 
 /// A segment with more instructions than this would only spill more.
 const MAX_SEGMENT_LENGTH: usize = 256;
@@ -40,6 +41,7 @@ impl Native {
             liveness,
             cancel,
             is_target: jump_targets(program),
+            targets: Targets::new(program),
             segment: Segment::new(program, vectors),
             emitter: Emitter::new(end, vectors),
         };
@@ -77,6 +79,7 @@ impl Native {
         Some(Native {
             code: executable(&emitter.code.finalize().ok()?)?,
             starts,
+            _targets: compiler.targets,
             entries,
             template: emitter.cells.finish(),
             groups: emitter.groups,
@@ -121,6 +124,7 @@ struct Compiler<'a> {
     liveness: &'a Liveness,
     cancel: &'a AtomicBool,
     is_target: Vec<bool>,
+    targets: Targets,
     /// The instructions that have been joined, and not yet emitted.
     segment: Segment<'a>,
     emitter: Emitter,
@@ -193,9 +197,10 @@ impl Compiler<'_> {
     /// the bit `wanted`.
     fn flush(&mut self, successors: &[usize], wanted: Option<Value>) -> Option<Mask> {
         let is_live = |register| {
-            successors
-                .iter()
-                .any(|&pc| self.liveness.is_live(pc, register))
+            self.program.role(register) == Role::Temporary
+                || successors
+                    .iter()
+                    .any(|&pc| self.liveness.is_live(pc, register))
         };
         self.emitter.segment(&mut self.segment, is_live, wanted)
     }
@@ -238,8 +243,9 @@ impl Compiler<'_> {
         }
 
         if let Some(step) = routine.only_step()
-            && let Effect::Exit = step.effect
-            && self.try_to_exit(routine, step, pc)
+            && let Effect::Exit | Effect::Jump(Target::Computed(_)) | Effect::Park { .. } =
+                step.effect
+            && self.try_to_leave(routine, step, pc)
         {
             return Ending::MayGoOn;
         }
@@ -255,54 +261,67 @@ impl Compiler<'_> {
                 ; jz =>emitter.labels[pc + 1]
             );
         }
-        // A park and a yield do nothing if there is nobody to wait for, or to yield to.
-        match routine.plain_effect() {
-            Some(&Effect::Park { awaited, .. }) => emitter.require_all_here(awaited, interpret),
-            Some(Effect::Yield { .. }) => x86!(emitter
+        // A yield does nothing if there is nobody to yield to.
+        if let Some(Effect::Yield { .. }) = routine.plain_effect() {
+            x86!(emitter
                 ; cmp running, [bits + bit_offset(Frame::LIVE)]
                 ; jne =>interpret
-            ),
-            _ => {
-                x86!(emitter; jmp =>interpret);
-                if guard.is_none() {
-                    return Ending::AlwaysInterpreted;
-                }
-            }
+            );
+            return Ending::MayGoOn;
         }
-        Ending::MayGoOn
+        x86!(emitter; jmp =>interpret);
+        match guard {
+            Some(_) => Ending::MayGoOn,
+            None => Ending::AlwaysInterpreted,
+        }
     }
 
-    /// Emits the current segment and an exit after it. Returns false, with nothing emitted, if the
-    /// exit's condition does not fit in the segment.
-    fn try_to_exit(&mut self, routine: &Routine, step: &Step, pc: usize) -> bool {
+    /// Emits the current segment, and after it an exit, a park or a computed jump. Returns false,
+    /// with nothing emitted, if what that computes does not fit in the segment.
+    fn try_to_leave(&mut self, routine: &Routine, step: &Step, pc: usize) -> bool {
         let cells = &mut self.emitter.cells;
         let Some(guard) = self.segment.guard_of(routine, cells) else {
             return false;
         };
-        let Some(exits) = self.segment.when(step, cells) else {
+        let Some(acting) = self.segment.when(step, cells) else {
             return false;
         };
-        if guard != exits {
+        if guard != acting {
             self.segment.note_guard();
         }
+        self.segment.keep_operands(&step.effect);
         // The interpreter may have to do it after all.
-        let exits = self.flush(&[pc], Some(exits).filter(|&exits| exits != TRUE));
+        let acting = self.flush(&[pc], Some(acting).filter(|&acting| acting != TRUE));
         let emitter = &mut self.emitter;
-        let Some(exits) = exits else {
-            x86!(emitter; mov eax, running);
-            emitter.exit(pc);
+        let interpret = emitter.way_out(Reason::Before, pc, 1);
+        match acting {
+            Some(acting) => {
+                emitter.read_mask(acting);
+                x86!(emitter
+                    ; and eax, running
+                    ; jz =>emitter.labels[pc + 1]
+                );
+            }
+            None => x86!(emitter; mov eax, running),
+        }
+        if let Effect::Exit = step.effect {
+            emitter.exit(pc, interpret);
             return true;
-        };
-        let some_exit = emitter.new_label();
-        emitter.read_mask(exits);
-        x86!(emitter
-            ; and eax, running
-            ; jnz =>some_exit
-        );
-        emitter.cold(move |this| {
-            x86!(this; =>some_exit);
-            this.exit(pc);
-        });
+        }
+        if acting.is_some() {
+            x86!(emitter
+                ; cmp eax, running
+                ; jne =>interpret
+            );
+        }
+        match step.effect {
+            // A park does nothing if there is nobody to wait for.
+            Effect::Park { awaited, .. } => emitter.require_all_here(awaited, interpret),
+            Effect::Jump(Target::Computed(key)) => {
+                emitter.jump_anywhere(pc, key, &self.targets, interpret)
+            }
+            _ => unreachable!("no other effect is tried here"),
+        }
         true
     }
 
@@ -363,32 +382,10 @@ impl Emitter {
 
     /// Goes on only if the running lanes agree on a mask, and all its live lanes are among them.
     fn require_all_here(&mut self, awaited: Key, otherwise: DynamicLabel) {
-        let masks = word_offset(awaited.words[0]);
+        self.common_word(awaited.words[0], awaited.is_uniform, otherwise);
         x86!(self
-            ; tzcnt ecx, running
-            ; andn eax, running, [words + rcx * 4 + masks]
+            ; andn eax, running, edx
             ; test eax, [bits + bit_offset(Frame::LIVE)]
-            ; jnz =>otherwise
-        );
-        if awaited.is_uniform {
-            return;
-        }
-        // `ecx` collects the lanes that have the same mask as the lowest running one.
-        x86!(self
-            ; vpbroadcastd ymm0, [words + rcx * 4 + masks]
-            ; xor ecx, ecx
-        );
-        for quarter in (0..4).rev() {
-            let part = masks + quarter * CELL;
-            x86!(self; vpcmpeqd ymm1, ymm0, [words + part]);
-            self.signs_to_eax(1);
-            x86!(self
-                ; shl ecx, 8
-                ; or ecx, eax
-            );
-        }
-        x86!(self
-            ; andn eax, ecx, running
             ; jnz =>otherwise
         );
     }

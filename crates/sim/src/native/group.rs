@@ -3,8 +3,8 @@
 use sassure_lang::ir::{LANES, Space};
 
 use super::layout::{Cell, word_size};
-use crate::options::Vectors;
 use crate::program::Offset;
+use crate::vectors::Vectors;
 
 /// How many bytes ahead global memory is prefetched. The next warps mostly use what lies a little
 /// further on, which the host cannot tell from so short a stream.

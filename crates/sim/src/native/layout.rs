@@ -8,7 +8,7 @@ use sassure_lang::ir::LANES;
 
 use crate::frame::Slot;
 use crate::lanes::Lanes;
-use crate::options::Vectors;
+use crate::vectors::Vectors;
 
 /// One vector: a word for each lane of a quarter.
 #[derive(Clone, Copy, Pod, Zeroable)]

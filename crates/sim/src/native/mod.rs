@@ -31,6 +31,7 @@ mod registers;
 mod request;
 mod segment;
 mod slow;
+mod targets;
 mod update;
 
 pub use compiled::Native;

@@ -11,7 +11,7 @@ use super::segment::{RUNNING, Timed};
 use crate::frame::Slot;
 use crate::graph::{Function, Graph, Node, Value};
 use crate::ops::Kind;
-use crate::options::Vectors;
+use crate::vectors::Vectors;
 
 /// Loads that are this many bytes apart, or more, are not grouped.
 const MAX_SPAN: i64 = 1 << 16;

@@ -5,8 +5,8 @@ use sassure_lang::ir::Space;
 use super::group::Transfer;
 use super::layout::Cell;
 use crate::graph::{Graph, Value};
-use crate::options::Vectors;
 use crate::program::Offset;
+use crate::vectors::Vectors;
 
 /// One access that the segment makes.
 pub struct Request {

@@ -18,8 +18,8 @@ use super::update::{self, MAX_CAPTURES};
 use crate::frame::{Frame, Location, Slot};
 use crate::graph::{Graph, TRUE, Value, ZERO};
 use crate::ops::{Compute, Kind};
-use crate::options::Vectors;
 use crate::program::{Access, Effect, Program, Role, Routine, Step};
+use crate::vectors::Vectors;
 
 pub const RUNNING: Value = Value::Bit(Frame::RUNNING);
 
@@ -141,6 +141,16 @@ impl<'a> Segment<'a> {
         self.compute_all(&step.ops, cells)?;
         let when = self.read(Location::Bit(step.when));
         Some(self.graph.binary(Kind::BitAnd, self.guard, when))
+    }
+
+    /// Has the segment leave in the frame what the current instruction computes for an effect.
+    pub fn keep_operands(&mut self, effect: &Effect) {
+        effect.for_each_source(&mut |location| {
+            if let Some(&value) = self.temporaries.get(&location) {
+                let now = self.graph.nodes().len();
+                self.written.insert(location, (now, value));
+            }
+        });
     }
 
     /// Notes that the warp has diverged if the current guard splits it.

@@ -11,8 +11,8 @@ use super::group::{Group, Member, Transfer};
 use super::layout::{CELL, Cache, Eight, word_size};
 use crate::lanes::{Lanes, lanes, lowest_lane};
 use crate::memory::{Memory, Region};
-use crate::options::Vectors;
 use crate::program::Offset;
+use crate::vectors::Vectors;
 
 /// A cache reaches no further than this on either side of an address, so that its offsets can be
 /// taken as signed.

@@ -10,7 +10,7 @@ use super::instruction::Instruction;
 use super::races::{Meeting, Touch, Visit, What};
 use super::sanitizer::Sanitizer;
 use crate::frame::Frame;
-use crate::lanes::lanes;
+use crate::lanes::{Lanes, lanes, mask_where};
 use crate::memory::Memory;
 use crate::program::{Access, Effect, Routine};
 
@@ -75,7 +75,11 @@ impl Instruction<'_> {
                 frame,
                 memory,
             };
-            self.locate(batch, mask, &mut touches);
+            let leaders = self.leaders(batch, mask);
+            self.locate(batch, leaders, &mut touches);
+            if leaders != mask && self.reads_unwritten(&touches) {
+                self.locate(batch, mask, &mut touches);
+            }
             if touches.is_empty() {
                 continue;
             }
@@ -88,6 +92,32 @@ impl Instruction<'_> {
             }
         }
         self.sanitizer.touches = touches;
+    }
+
+    /// Leaves out of machine code's ordinary load from shared memory each lane that reads what the
+    /// one before it does.
+    #[inline]
+    fn leaders(&mut self, batch: Batch, mask: u32) -> u32 {
+        let may_follow = batch.access.space == Space::Shared
+            && self.sanitizer.is_machine_code
+            && self.event(batch).class == class::READ;
+        if !may_follow {
+            return mask;
+        }
+        let [low, high] = batch.access.base.map(|slot| &batch.frame.word(slot).0);
+        let mut changes = Lanes::splat(1);
+        for lane in 1..LANES {
+            changes.0[lane] = low[lane] ^ low[lane - 1] | high[lane] ^ high[lane - 1];
+        }
+        mask & (mask_where(|lane| changes.0[lane] != 0) | !(mask << 1))
+    }
+
+    /// The touches are of shared memory.
+    #[inline]
+    fn reads_unwritten(&self, touches: &[Touch]) -> bool {
+        let written = &self.sanitizer.clusters[self.seat.cluster].written;
+        let misses = |touch: &Touch| written.missing(touch.address, touch.bytes) != 0;
+        touches.iter().any(misses)
     }
 
     /// Leaves out the accesses that are about to fault for their alignment or their size.

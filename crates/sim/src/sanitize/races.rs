@@ -6,12 +6,14 @@ use sassure_lang::ir::Reach;
 
 use super::clock::GROUP;
 use super::events::{Entry, Event, EventId, Events, Way, class};
-use super::shadow::{Cell, Page, Shadow, Since, Store};
+use super::shadow::{Cell, Page, Shadow, Shortcut, Since, Store};
 use super::sync::WarpOrder;
 
 /// A list has room for all the warps of a block if they read shared memory.
 const MAX_SHARED_READERS: u8 = 32;
 const MAX_OTHERS: u8 = 2;
+/// Lanes whose addresses are more bytes apart than this are taken to be scattered.
+const MAX_NEAR: u64 = 1 << 16;
 
 /// The accesses of one step, which are all one event.
 pub struct Visit<'a> {
@@ -40,6 +42,13 @@ pub struct Touch {
     pub lane: usize,
     /// True if other lanes store the same to the same place.
     pub is_duplicated: bool,
+}
+
+impl Touch {
+    #[inline(always)]
+    fn sole_lane(&self) -> Option<usize> {
+        (!self.is_duplicated).then_some(self.lane)
+    }
 }
 
 /// An earlier access that a new one must act on.
@@ -73,15 +82,6 @@ struct Memo {
     stored: EventId,
 }
 
-/// What becomes of a cell that has the same events as the last one, whatever its lanes are.
-#[derive(Clone, Copy)]
-enum Shortcut {
-    Keep,
-    Store(EventId),
-    /// It gets this list, whose first event is the new one.
-    List(EventId),
-}
-
 impl Visit<'_> {
     /// The touches are all of one size.
     #[inline(never)]
@@ -99,31 +99,32 @@ impl Visit<'_> {
                 0
             },
         };
-        let mut last: Option<(Cell, Shortcut)> = None;
-        for run in touches.chunk_by(|a, b| Page::is_same(a.address, b.address)) {
-            let bytes = run[0].bytes;
-            let page = pages.page(run[0].address, bytes);
-            for touch in run {
+        if let [first, second, ..] = touches
+            && first.address.abs_diff(second.address) > MAX_NEAR
+        {
+            pages.prefetch(touches.iter().map(|touch| touch.address));
+        }
+        let mut shortcut = Shortcut::NONE;
+        let mut rest = touches;
+        while let Some(&Touch { address, bytes, .. }) = rest.first() {
+            let page = pages.page(address, bytes);
+            loop {
+                // Most touches take the shortcut, in a loop that calls nothing.
+                let places = rest.iter().map(|touch| (touch.address, touch.sole_lane()));
+                rest = &rest[page.follow(shortcut, address, bytes, places)..];
+                let Some(touch) = rest.first().filter(|it| Page::is_same(it.address, address))
+                else {
+                    break;
+                };
+                rest = &rest[1..];
                 for cell in page.cells(touch.address, bytes) {
                     let old = *cell;
-                    *cell = match last.filter(|(known, _)| *known == old.events()) {
-                        Some((_, Shortcut::Keep)) => continue,
-                        Some((_, Shortcut::Store(event))) => Cell::of_store(Store {
-                            event,
-                            lane: (!touch.is_duplicated).then_some(touch.lane),
-                        }),
-                        Some((_, Shortcut::List(events))) => old.with(Since {
-                            events,
-                            lanes: [touch.lane; 2],
-                        }),
-                        None => {
-                            let new = self.visit(old, *touch, events, &mut memo);
-                            last = self
-                                .shortcut(old, events, &memo)
-                                .map(|shortcut| (old.events(), shortcut));
-                            new
-                        }
-                    };
+                    if shortcut.is_for(old) {
+                        *cell = shortcut.apply(old, touch.sole_lane());
+                    } else {
+                        *cell = self.visit(old, *touch, events, &mut memo);
+                        shortcut = self.shortcut(old, events, &memo);
+                    }
                 }
             }
         }
@@ -131,18 +132,19 @@ impl Visit<'_> {
 
     /// For a cell that has just been visited.
     #[inline(always)]
-    fn shortcut(&self, cell: Cell, events: &Events, memo: &Memo) -> Option<Shortcut> {
+    fn shortcut(&self, cell: Cell, events: &Events, memo: &Memo) -> Shortcut {
         let store = cell.store().event;
         let list = cell.since().events;
         if self.is_poll || store != memo.good_store && store != 0 || list != memo.good_list {
-            None
+            Shortcut::NONE
         } else if memo.stored != 0 {
-            Some(Shortcut::Store(memo.stored))
+            Shortcut::to_store(cell, memo.stored)
         } else if events.get(memo.new_list).event.issuer != self.event.issuer {
-            Some(Shortcut::Keep)
+            Shortcut::to_keep(cell)
+        } else if self.order.depends_on_lane(&events.get(list).event) {
+            Shortcut::NONE
         } else {
-            let is_own = self.order.depends_on_lane(&events.get(list).event);
-            (!is_own).then_some(Shortcut::List(memo.new_list))
+            Shortcut::to_list(cell, memo.new_list)
         }
     }
 

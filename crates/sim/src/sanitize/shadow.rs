@@ -77,6 +77,67 @@ pub struct Since {
     pub lanes: [usize; 2],
 }
 
+/// What becomes of each cell that has certain events, whatever its lanes are.
+#[derive(Clone, Copy)]
+pub struct Shortcut {
+    events: Cell,
+    kept: u64,
+    set: u64,
+    /// A one at the start of each field that gets the lane.
+    lane_fields: u64,
+}
+
+impl Shortcut {
+    /// It is for no cell.
+    pub const NONE: Shortcut = Shortcut {
+        events: Cell(u64::MAX),
+        kept: u64::MAX,
+        set: 0,
+        lane_fields: 0,
+    };
+
+    #[inline(always)]
+    pub fn to_keep(like: Cell) -> Shortcut {
+        Shortcut {
+            events: like.events(),
+            ..Shortcut::NONE
+        }
+    }
+
+    #[inline(always)]
+    pub fn to_store(like: Cell, event: EventId) -> Shortcut {
+        Shortcut {
+            events: like.events(),
+            kept: 0,
+            set: event.into(),
+            lane_fields: 1 << ID_BITS,
+        }
+    }
+
+    /// The list's first event is the new one.
+    #[inline(always)]
+    pub fn to_list(like: Cell, list: EventId) -> Shortcut {
+        Shortcut {
+            events: like.events(),
+            kept: (1 << Cell::STORE_BITS) - 1,
+            set: u64::from(list) << Cell::STORE_BITS,
+            lane_fields: (1 << LANE_BITS | 1) << (Cell::STORE_BITS + ID_BITS),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_for(self, cell: Cell) -> bool {
+        cell.events() == self.events
+    }
+
+    /// Only a store can have no lane.
+    #[inline(always)]
+    pub fn apply(self, cell: Cell, lane: Option<usize>) -> Cell {
+        let lane = lane.map_or(1 << LANE_BITS, |lane| lane as u64);
+        Cell(cell.0 & self.kept | self.set | (lane * self.lane_fields))
+    }
+}
+
 impl Cell {
     const STORE_BITS: u32 = ID_BITS + LANE_BITS + 1;
 
@@ -141,6 +202,18 @@ impl Pages {
         &mut self.tables[index][place]
     }
 
+    /// Brings cells into the host's cache. These loads overlap, as those of a visit cannot.
+    #[inline(never)]
+    pub fn prefetch(&self, addresses: impl Iterator<Item = u64>) {
+        let cells = addresses.filter_map(|address| {
+            let table = *self.indices.get(&(address >> (PAGE_BITS + TABLE_BITS)))?;
+            let page = &self.tables[table][(address >> PAGE_BITS) as usize % (1 << TABLE_BITS)];
+            page.cells
+                .get((address as usize % (1 << PAGE_BITS)) >> page.piece_bits)
+        });
+        std::hint::black_box(cells.fold(0, |any, cell| any | cell.0));
+    }
+
     #[inline(never)]
     fn prepare(&mut self, table: usize, place: usize, bytes: u32) {
         let page = &mut self.tables[table][place];
@@ -190,6 +263,32 @@ impl Page {
     pub fn cells(&mut self, address: u64, bytes: u32) -> &mut [Cell] {
         let first = (address as usize % (1 << PAGE_BITS)) >> self.piece_bits;
         &mut self.cells[first..first + (bytes >> self.piece_bits) as usize]
+    }
+
+    /// Takes the shortcut for as long as accesses are of one cell, in the page that has `near`.
+    /// Each is an address and a lane. Gives how many it has done.
+    #[inline(always)]
+    pub fn follow(
+        &mut self,
+        shortcut: Shortcut,
+        near: u64,
+        bytes: u32,
+        accesses: impl Iterator<Item = (u64, Option<usize>)>,
+    ) -> usize {
+        let (piece_bits, cells) = (self.piece_bits, &mut self.cells[..]);
+        if bytes >> piece_bits != 1 {
+            return 0;
+        }
+        let start = near >> PAGE_BITS << PAGE_BITS;
+        let mut count = 0;
+        for (address, lane) in accesses {
+            match cells.get_mut((address.wrapping_sub(start) >> piece_bits) as usize) {
+                Some(cell) if shortcut.is_for(*cell) => *cell = shortcut.apply(*cell, lane),
+                _ => break,
+            }
+            count += 1;
+        }
+        count
     }
 
     /// Leaves the page as it is, if its runs would be no smaller.

@@ -4,6 +4,7 @@ mod cancel;
 mod differential;
 mod fixture;
 mod floats;
+mod shapes;
 mod stepping;
 mod threads;
 mod watching;

@@ -8,8 +8,8 @@ use sassure_lang::ir::Space;
 
 use super::evex::Operand::Register;
 use super::evex::*;
-use super::registers::{FIRST_SCRATCH, SCRATCH_MASK};
-use super::state::{Avx512, Half};
+use super::registers::{FIRST_SCRATCH, Half, MaskRegister, SCRATCH_MASK, Vector};
+use super::state::Avx512;
 use crate::graph::Value;
 use crate::memory::LOCAL_ROW;
 use crate::native::group::{Group, Transfer};
@@ -175,9 +175,9 @@ impl Avx512<'_> {
             ; test r11, r11
             ; jz =>missed
         );
-        for half in 0..2 {
+        for (half, to) in OFFSETS.into_iter().enumerate() {
             let start = element_of(cache + cached!(low));
-            let offset = binary(VPSUBD, OFFSETS[half], site.lows[half], start);
+            let offset = binary(VPSUBD, to, site.lows[half], start);
             self.emit(offset.zero_outside(site.masks[half]));
         }
         self.emit(binary(VPMAXUD, SPARE, low, Register(high)));

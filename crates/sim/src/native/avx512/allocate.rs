@@ -3,8 +3,8 @@
 
 use super::evex::Operand::{Element, Memory, Register};
 use super::evex::*;
-use super::registers::Held;
-use super::state::{Avx512, Half};
+use super::registers::{Half, Held, MaskRegister, Vector};
+use super::state::Avx512;
 use crate::frame::{Frame, Slot, Sort};
 use crate::graph::{Value, ZERO};
 use crate::native::layout::{bit_offset, word_offset};

@@ -4,8 +4,8 @@ use sassure_lang::ir::{FloatFormat, Rounding};
 
 use super::evex::Operand::Register;
 use super::evex::*;
-use super::registers::{FIRST_SCRATCH, SCRATCH_MASK};
-use super::state::{Avx512, Half};
+use super::registers::{FIRST_SCRATCH, Half, MaskRegister, SCRATCH_MASK, Vector};
+use super::state::Avx512;
 use crate::frame::{Frame, Sort};
 use crate::graph::{Function, Node, TRUE, Value, ZERO};
 use crate::ops::{Float, Kind};

@@ -5,10 +5,8 @@
 
 use sassure_lang::ir::Rounding;
 
+use super::registers::{MaskRegister, Vector};
 use super::state::Avx512;
-
-pub type Vector = u8;
-pub type MaskRegister = u8;
 
 pub const RAX: u8 = 0;
 pub const RCX: u8 = 1;

@@ -1,10 +1,11 @@
 //! Emits a segment's operations, one after another.
 
-use dynasmrt::DynasmLabelApi;
+use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
-use super::state::{Avx512, Half};
+use super::registers::{Half, MaskRegister};
+use super::state::Avx512;
 use crate::frame::Slot;
 use crate::graph::Value;
 use crate::native::group::Transfer;
@@ -32,7 +33,9 @@ impl Avx512<'_> {
                 Op::CommitAll(slot, value) => self.commit(slot, value, [0; 2]),
                 Op::Collect(cell, bit) | Op::CollectAll(cell, bit) => {
                     let mask = self.mask(bit, Half::Low);
-                    self.on_mask(STORE_MASK, mask, in_context(cell));
+                    // A branch waits for this, and a general register is the quicker way.
+                    self.on_mask(GENERAL_OF_MASK, RAX, Register(mask));
+                    x86!(self; mov [context + cell], eax);
                 }
                 Op::HandOver(pc, lanes) => {
                     let mask = self.mask(lanes, Half::Low);

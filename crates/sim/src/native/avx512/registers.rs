@@ -8,17 +8,34 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::evex::{MaskRegister, Vector};
-use super::state::Half;
 use crate::frame::Sort;
 use crate::graph::Value;
 use crate::native::layout::Cell;
 use crate::native::plan::Op;
 
+pub type Vector = u8;
+pub type MaskRegister = u8;
+
 /// The vectors from this one up are never given out. Any operation may overwrite them.
 pub const FIRST_SCRATCH: Vector = 23;
 /// The same holds for this mask, and for mask 0, which cannot choose lanes.
 pub const SCRATCH_MASK: MaskRegister = 7;
+
+/// The first sixteen lanes of a warp, or the last.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Half {
+    Low,
+    High,
+}
+
+impl Half {
+    pub const BOTH: [Half; 2] = [Half::Low, Half::High];
+
+    /// How many bytes into a word its lanes lie.
+    pub fn offset(self) -> i32 {
+        64 * self as i32
+    }
+}
 
 /// What one register holds. The low half of a bit is its whole mask, and the high half is that mask
 /// shifted down.

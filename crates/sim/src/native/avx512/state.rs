@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::registers::Registers;
+use super::registers::{Half, Registers};
 use crate::graph::Value;
 use crate::native::emitter::Emitter;
 use crate::native::segment::Segment;
@@ -13,22 +13,6 @@ pub struct Avx512<'e> {
     /// number is in `ebx`.
     pub(super) segment: Option<&'e Segment<'e>>,
     pub(super) registers: Registers,
-}
-
-/// The first sixteen lanes of a warp, or the last.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Half {
-    Low,
-    High,
-}
-
-impl Half {
-    pub const BOTH: [Half; 2] = [Half::Low, Half::High];
-
-    /// How many bytes into a word its lanes lie.
-    pub fn offset(self) -> i32 {
-        64 * self as i32
-    }
 }
 
 impl<'e> Avx512<'e> {

@@ -7,8 +7,8 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 use super::access::{DERIVED, FIRSTS, OFFSETS, SPARE, Site, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
-use super::registers::SCRATCH_MASK;
-use super::state::{Avx512, Half};
+use super::registers::{Half, SCRATCH_MASK, Vector};
+use super::state::Avx512;
 use crate::native::group::LOOK_AHEAD;
 use crate::native::plan::Batch;
 

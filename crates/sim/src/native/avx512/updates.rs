@@ -10,7 +10,8 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use super::access::{OFFSETS, Site};
 use super::evex::Operand::Register;
 use super::evex::*;
-use super::state::{Avx512, Half};
+use super::registers::Half;
+use super::state::Avx512;
 use crate::graph::Value;
 use crate::native::layout::{Cell, WORD};
 use crate::native::plan::Batch;
@@ -36,8 +37,35 @@ impl Avx512<'_> {
         } else {
             Addition::Plain
         };
+        if site.group.bytes == 4 && addition == Addition::Plain {
+            self.count_in_all_lanes(&site, batch.data[0]);
+        }
         self.add_in_each_lane(&site, addition);
         x86!(self; =>site.done);
+    }
+
+    /// Finishes an addition to words with no loop, if all the lanes take part.
+    fn count_in_all_lanes(&mut self, site: &Site, addend: Value) {
+        let cells = site.group.members[0].cells;
+        let is_partial = self.new_label();
+        x86!(self
+            ; cmp edx, -1
+            ; jne =>is_partial
+        );
+        for at in (0..WORD).step_by(4) {
+            x86!(self; mov eax, [context + field!(base) + at]);
+            match addend {
+                Value::Constant(addend) => x86!(self; add DWORD [r11 + rax], addend as i32),
+                _ => x86!(self
+                    ; mov ecx, [context + cells + at]
+                    ; add [r11 + rax], ecx
+                ),
+            }
+        }
+        x86!(self
+            ; jmp =>site.done
+            ; =>is_partial
+        );
     }
 
     pub(super) fn update(&mut self, batch: &Batch) {

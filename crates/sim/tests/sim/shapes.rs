@@ -1,0 +1,223 @@
+//! What compiled code has special paths for, against the reference evaluator: each shape of an
+//! access, atomic updates that collide, and branches that split a warp again and again.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+use sassure_codec::Codec;
+use sassure_fuzz::builtin_codec;
+use sassure_fuzz::case::Case;
+use sassure_lang::ir::{LANES, Space};
+use sassure_program::{Decoded, listing};
+use sassure_runtime::Launch;
+
+const BYTES: u64 = 2048;
+const WARPS: usize = 3;
+
+fn codec() -> &'static Codec {
+    builtin_codec("sm_75").unwrap()
+}
+
+/// Three warps with random registers and memory. The listing has `;` for newlines.
+fn case(text: &str, rng: &mut Rng) -> Case {
+    let assembly = listing::assemble(codec(), "test", &text.replace(';', "\n"), None).unwrap();
+    let module = assembly.into_module();
+    let module = module.unwrap_or_else(|errors| panic!("{errors}"));
+    let code = Decoded::new(codec(), &module.kernels[0].code).unwrap();
+    let mut bytes = || (0..BYTES).map(|_| rng.u8(..)).collect::<Vec<u8>>();
+    let mut launch = Launch::new([1; 3], [(WARPS * LANES) as u32 - 3, 1, 1]);
+    launch.keep_registers = true;
+    launch.windows = codec().isa().launch.as_ref().unwrap().windows.clone();
+    launch.shared = bytes();
+    launch.local_bytes = BYTES as u32;
+    launch.constants.insert(3, bytes());
+    launch.later_registers = vec![Default::default(); WARPS - 1];
+    let mut case = Case {
+        program: code.known().map(|(_, one)| one.clone()).collect(),
+        launch,
+        memory: bytes(),
+    };
+    for number in 8..16 {
+        preset(&mut case, &format!("R{number}"), || {
+            std::array::from_fn(|_| rng.u32(..).into())
+        });
+    }
+    case
+}
+
+/// Gives a register its own values in each warp.
+fn preset(case: &mut Case, name: &str, mut values: impl FnMut() -> [u64; LANES]) {
+    let register = codec().isa().register_named(name).unwrap();
+    let launch = &mut case.launch;
+    for registers in [&mut launch.registers]
+        .into_iter()
+        .chain(&mut launch.later_registers)
+    {
+        registers.insert(register, values());
+    }
+}
+
+fn guards(rng: &mut Rng) -> [u64; LANES] {
+    let masks = [
+        u32::MAX,
+        u32::MAX,
+        rng.u32(..),
+        0xffff,
+        !0xffff,
+        1 << rng.u32(..32),
+        0,
+    ];
+    let mask = masks[rng.usize(..masks.len())];
+    std::array::from_fn(|lane| u64::from(mask >> lane & 1))
+}
+
+/// Offsets that leave 64 bytes of room: equal, in steps, swizzled, or anywhere.
+fn offsets(rng: &mut Rng, bytes: u64) -> [u64; LANES] {
+    let count = (BYTES - 64) / bytes;
+    let first = rng.u64(..count);
+    let step = [0, 1, 1, 1, 2, 3, 4][rng.usize(..7)];
+    let swizzle = [0, 0, 0, 1, 7, 16][rng.usize(..6)];
+    let spread = [1, 1, 1, 1, 3, 20, count][rng.usize(..7)];
+    std::array::from_fn(|lane| {
+        (first + (lane as u64 ^ swizzle) * step + rng.u64(..spread)) % count * bytes
+    })
+}
+
+/// Runs accesses whose addresses are in R2 and R4, and whose guards are P0 and P1.
+fn compare_accesses(text: &str, bytes: u64, space: Space, rng: &mut Rng) {
+    let mut case = case(text, rng);
+    let windows = case.launch.windows.clone();
+    let window = |space| windows.iter().find(|(own, _)| *own == space).unwrap().1;
+    let is_atomic = text.contains("ATOM");
+    for (low, high) in [("R2", "R3"), ("R4", "R5")] {
+        let mut bases = Vec::new();
+        for _ in 0..WARPS {
+            let mut choices = vec![0];
+            if space == Space::Generic {
+                choices.push(window(Space::Shared));
+                choices.extend((!is_atomic).then(|| window(Space::Local)));
+            }
+            let [usual, rare] = [(); 2].map(|()| choices[rng.usize(..choices.len())]);
+            let odd_one = rng.usize(..4 * LANES);
+            let offsets = offsets(rng, bytes);
+            bases.push(std::array::from_fn(|lane| {
+                offsets[lane] + if lane == odd_one { rare } else { usual }
+            }));
+        }
+        for (name, shift) in [(low, 0), (high, 32)] {
+            let mut words = bases
+                .iter()
+                .map(|all: &[u64; LANES]| all.map(|at| at >> shift & 0xffff_ffff));
+            preset(&mut case, name, || words.next().unwrap());
+        }
+    }
+    for guard in ["P0", "P1"] {
+        preset(&mut case, guard, || guards(rng));
+    }
+    assert_eq!(case.compare(codec()).unwrap().stop, None, "{text}");
+}
+
+#[test]
+fn loads_and_stores_of_every_shape_run_alike() {
+    let rng = &mut Rng::with_seed(1);
+    let spaces = [
+        (Space::Global, "G.E", ".SYS"),
+        (Space::Generic, ".E", ".SYS"),
+        (Space::Shared, "S", ""),
+        (Space::Local, "L", ""),
+    ];
+    for (bytes, size) in [(1, ".U8"), (2, ".S16"), (4, ""), (8, ".64"), (16, ".128")] {
+        for (space, kind, scope) in spaces {
+            let load = format!("LD{kind}{size}{scope}");
+            let store = format!("ST{kind}{size}{scope}");
+            // The first three loads share one check.
+            let text = format!(
+                "@P0 {store} [R2], R8; @P1 {store} [R4+0x10], R12;
+                 @P1 {load} R16, [R2]; @P1 {load} R20, [R2+{bytes}]; @P1 {load} R24, [R2+0x20];
+                 {load} R28, [R4+0x10]"
+            );
+            for _ in 0..40 {
+                compare_accesses(&text, bytes, space, rng);
+            }
+        }
+        if bytes < 16 {
+            for _ in 0..40 {
+                let text = format!("@P0 LDC{size} R16, c[0x3][R2]");
+                compare_accesses(&text, bytes, Space::Constant, rng);
+            }
+        }
+    }
+}
+
+#[test]
+fn atomic_updates_run_alike() {
+    let rng = &mut Rng::with_seed(2);
+    let updates = [
+        (4, "ADD"),
+        (8, "ADD.64"),
+        (4, "MAX.S32"),
+        (8, "MIN.64"),
+        (4, "INC"),
+        (8, "EXCH.64"),
+        (4, "ADD.F32.FTZ.RN"),
+        (4, "ADD.F16x2.RN"),
+        (8, "ADD.F64.RN"),
+    ];
+    for (bytes, update) in updates {
+        for (space, name) in [(Space::Global, "ATOMG"), (Space::Generic, "ATOM")] {
+            let atomic = format!("{name}.E.{update}.STRONG.GPU");
+            let text = format!("@P0 {atomic} P2, R16, [R2], R8; @P1 {atomic} P3, RZ, [R4], R12");
+            for _ in 0..12 {
+                compare_accesses(&text, bytes, space, rng);
+            }
+        }
+    }
+    let in_shared = "@P0 ATOMS.ADD RZ, [R2], R8; MOV R9, 0x5; @P1 ATOMS.ADD RZ, [R4], R9;
+        LDS R10, [R2]; @P1 ATOMS.CAST.SPIN R16, [R2], R10, R11; LDS R17, [R2]; LDS R18, [R4]";
+    for _ in 0..60 {
+        compare_accesses(in_shared, 4, Space::Shared, rng);
+    }
+}
+
+/// Blocks that each stir R8, and then go anywhere by its bits. R9 limits the jumps back.
+fn tangle(rng: &mut Rng) -> String {
+    let blocks = rng.usize(3..9);
+    let mut text = "MOV R9, 0x6; MOV R7, RZ;".to_owned();
+    for block in 0..blocks {
+        let bits = [0x100, 0x300, 0xf00][rng.usize(..3)];
+        let later = rng.usize(block + 1..=blocks);
+        let earlier = rng.usize(..=block);
+        let barrier = rng.u8(..2);
+        let ending = match rng.u8(..13) {
+            0..3 => format!("@P0 BRA L{later}"),
+            3 => format!("@!P0 BRA L{later}"),
+            4..7 => format!(
+                "IADD3 R9, R9, -0x1, RZ; ISETP.GT.AND P0, PT, R9, RZ, P0; @P0 BRA L{earlier}"
+            ),
+            7 => "@!P0 EXIT".to_owned(),
+            8 => format!("BSSY B{barrier}, L{later}; @P0 BRA L{later}"),
+            9 => format!("BSYNC B{barrier}"),
+            10 => format!("MOV R6, L{}; @P0 CALL.REL.NOINC callee", block + 1),
+            11 => {
+                "SHFL.BFLY PT, R11, R8, 0x3, 0x1f; R2UR UR4, R8; IADD3 R8, R11, UR4, R8".to_owned()
+            }
+            _ => format!("@P0 BREAK B{barrier}; YIELD"),
+        };
+        let _ = write!(
+            text,
+            "L{block}:; VOTE.ANY R10, PT, PT; IMAD R8, R8, 0x41c64e6d, R10;
+             LOP3.LUT P0, RZ, R8, {bits:#x}, RZ, 0xc0, !PT; {ending};"
+        );
+    }
+    text + &format!("L{blocks}:; EXIT; callee:; IADD3 R12, R12, R8, RZ; RET.REL.NODEC R6 0x0")
+}
+
+#[test]
+fn warps_that_split_and_join_run_alike() {
+    let rng = &mut Rng::with_seed(3);
+    for _ in 0..600 {
+        let mut case = case(&tangle(rng), rng);
+        case.launch.turn = [4096, 4096, 20][rng.usize(..3)];
+        assert_eq!(case.compare(codec()).unwrap().stop, None);
+    }
+}
