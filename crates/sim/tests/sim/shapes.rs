@@ -150,6 +150,29 @@ fn loads_and_stores_of_every_shape_run_alike() {
 }
 
 #[test]
+fn the_last_element_is_in_bounds_and_the_next_is_not() {
+    let rng = &mut Rng::with_seed(4);
+    for (bytes, size) in [(1, ".U8"), (4, ""), (16, ".128")] {
+        let accesses = [
+            format!("LDS{size} R8, [R2]"),
+            format!("STS{size} [R2], R8"),
+            format!("LDG.E{size}.SYS R8, [R2]"),
+            format!("STG.E{size}.SYS [R2], R8"),
+        ];
+        for text in &accesses {
+            for last in [BYTES - bytes, BYTES] {
+                let mut case = case(text, rng);
+                preset(&mut case, "R2", || {
+                    std::array::from_fn(|lane| last - (31 - lane as u64) * bytes)
+                });
+                let stop = case.compare(codec()).unwrap().stop;
+                assert_eq!(stop.is_some(), last == BYTES, "{text}");
+            }
+        }
+    }
+}
+
+#[test]
 fn atomic_updates_run_alike() {
     let rng = &mut Rng::with_seed(2);
     let updates = [

@@ -54,6 +54,14 @@ fn a_race_is_accesses_by_two_warps_with_nothing_between() {
 }
 
 #[test]
+fn every_lanes_read_is_remembered() {
+    for thread in [0x20, 0x21, 0x3f] {
+        let one = format!("ISETP.EQ.AND P1, PT, R0, {thread:#x}, PT");
+        race(&format!("{one}; @P0 LDS R3, [R2]; @P1 STS [R1], RZ"));
+    }
+}
+
+#[test]
 fn different_bytes_of_a_word_do_not_race() {
     no_race("@P0 STS.U8 [R2], R0; @!P0 STS.U8 [R1+0x1], R0");
     race("@P0 STS.U16 [R2], R0; @!P0 LDS.U8 R3, [R1+0x1]");
