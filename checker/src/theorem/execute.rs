@@ -27,7 +27,7 @@ use crate::verdict::Reason;
 const MAX_ROUNDS: usize = 256;
 
 const IN_BOUNDS: &str = "every access is within the bounds of its memory";
-const ALONE: &str = "no other thread stores to this memory meanwhile";
+const ALONE: &str = "no other thread stores to this memory meanwhile, even one of the same warp";
 const AT_ZERO: &str = "the code lies at offset 0, since it has an absolute target";
 
 /// The theorem along one way that its registers can alias.

@@ -102,10 +102,8 @@ impl Workspace {
     }
 
     fn request(&self, path: &Path) -> Request<'static> {
-        Request {
-            library: sassure_spec::library(),
-            ..request_for(path, self.texts.clone().into_iter().collect())
-        }
+        let unsaved = self.texts.clone().into_iter().collect();
+        request_for(path, unsaved, sassure_spec::library())
     }
 }
 

@@ -19,9 +19,16 @@ pub fn lines<'t>(tokens: &[Token<'t>]) -> Vec<Line<'t>> {
     let mut indenter = Indenter::default();
     let mut lines = Vec::new();
     let mut done = 0;
+    // The first token from this line on that is not a comment.
+    let mut code = 0;
     for own in tokens.chunk_by(|_, next| next.breaks == 0) {
         let previous = tokens[..done].last();
-        let mut line = indenter.line(own, &tokens[done..], previous);
+        code = code.max(done);
+        while tokens.get(code).is_some_and(Token::is_comment) {
+            code += 1;
+        }
+        let indent = indenter.indent(&own[0], tokens.get(code), previous);
+        let mut line = indenter.line(own, indent);
         line.follows_blank = own[0].breaks > 1
             && previous.is_some_and(|token| !is_opener(token))
             && !is_closer(&own[0]);
@@ -48,15 +55,9 @@ struct Indenter {
 }
 
 impl Indenter {
-    /// `rest` is the line's own tokens and all that follow.
-    fn line<'t>(
-        &mut self,
-        own: &[Token<'t>],
-        rest: &[Token],
-        previous: Option<&Token>,
-    ) -> Line<'t> {
+    fn line<'t>(&mut self, own: &[Token<'t>], indent: usize) -> Line<'t> {
         let mut line = Line {
-            indent: self.indent(rest, previous),
+            indent,
             cells: vec![String::new()],
             ..Line::default()
         };
@@ -101,14 +102,14 @@ impl Indenter {
     }
 
     /// A comment is indented as the code below it is, but stays inside a bracket that that closes.
-    fn indent(&self, rest: &[Token], previous: Option<&Token>) -> usize {
+    fn indent(&self, start: &Token, code: Option<&Token>, previous: Option<&Token>) -> usize {
         let bracket = self.open.last().copied();
         let inner = bracket.map_or(0, |bracket| bracket.inner);
-        let Some(first) = rest.iter().find(|token| !token.is_comment()) else {
+        let Some(first) = code else {
             return inner;
         };
         let follows_block = previous.is_some_and(|token| token.text == "}" || token.is_comment());
-        if is_closer(&rest[0]) {
+        if is_closer(start) {
             bracket.map_or(0, |bracket| bracket.outer)
         } else if first.is_start || is_closer(first) || first.text == "{" {
             inner

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::load::{Request, is_same_file, read_source, spec_files};
+use crate::load::{Library, Request, is_same_file, read_source, spec_files};
 use crate::parse::lex::code_lexemes;
 
 /// A file's includers are looked for in its own folder, and in this many above it.
@@ -14,7 +14,11 @@ const MAX_FILES: usize = 4096;
 
 /// The request that compiles `path`: the files that include it, or else itself, and those beside
 /// them that declare or extend the same ISAs. `unsaved` has texts that replace those on the disk.
-pub fn request_for(path: &Path, unsaved: Vec<(PathBuf, String)>) -> Request<'static> {
+pub fn request_for<'a>(
+    path: &Path,
+    unsaved: Vec<(PathBuf, String)>,
+    library: Library<'a>,
+) -> Request<'a> {
     let mut roots = Vec::new();
     let mut others = Vec::new();
     for folder in path.ancestors().skip(1).take(MAX_LEVELS + 1) {
@@ -50,7 +54,18 @@ pub fn request_for(path: &Path, unsaved: Vec<(PathBuf, String)>) -> Request<'sta
     while let Some(index) = others.iter().position(|other| other.goes_with(&roots)) {
         roots.push(others.remove(index));
     }
+    // Parsing the library takes far longer than compiling a small ISA does.
+    let is_declared = |name: &String| roots.iter().any(|root| root.declared.contains(name));
+    let mut wanted = roots
+        .iter()
+        .flat_map(|root| root.parents.iter().chain(&root.extended));
+    let library = if wanted.all(is_declared) {
+        &[]
+    } else {
+        library
+    };
     Request {
+        library,
         paths: roots.into_iter().map(|root| root.path).collect(),
         unsaved,
         only,
