@@ -43,6 +43,18 @@ fn names_and_distances_are_risc_vs() {
 }
 
 #[test]
+fn an_alias_is_explained_by_its_name_alone() {
+    let desk = Desk::new();
+    for alias in ["not", "ret", "seqz", "jr"] {
+        let report = &desk.json(&format!("explain {SPEC} {alias}"), 0)[0];
+        assert_eq!(
+            report["text"].as_str().unwrap().split(' ').next(),
+            Some(alias)
+        );
+    }
+}
+
+#[test]
 fn the_simulator_agrees_with_the_evaluator() {
     Desk::new().run(&format!("fuzz {SPEC} --count 300"), 0);
 }

@@ -30,7 +30,7 @@ pub fn complete(codec: &Codec, stem: &str, query: &str) -> Result<Instruction, D
     let forms: Vec<FormId> = isa.form_ids().filter(has_stem).collect();
     let mut nearest = None;
     if search.wanted.len() <= MAX_MODIFIERS {
-        let ends = forms.iter().map(|&form| search.descend(form));
+        let ends = forms.iter().map(|&form| search.best_of(form));
         nearest = ends.min_by_key(|end| {
             let distance = search.distance(end);
             // A form that can be run is worth some modifiers that were not asked for.
@@ -107,10 +107,28 @@ impl Search<'_> {
         }
     }
 
+    /// An alias may need values that no move tries, so the search can also start from those.
+    fn best_of(&self, form: FormId) -> Instruction {
+        let start = typical(self.codec, form);
+        let plain = self.descend(start.clone());
+        if self.distance(&plain).lacking == 0 {
+            return plain;
+        }
+        for spelling in &self.codec.isa()[form].spellings {
+            let mut pinned = start.clone();
+            for &(field, value) in &spelling.pins {
+                pinned.fields[field] = value;
+            }
+            if is_sound(self.codec, &pinned) && self.distance(&pinned).lacking == 0 {
+                return pinned;
+            }
+        }
+        plain
+    }
+
     /// Changes one field at a time, or two where one does not help, while the text gets nearer.
-    fn descend(&self, form: FormId) -> Instruction {
-        let moves = self.moves(form);
-        let mut current = typical(self.codec, form);
+    fn descend(&self, mut current: Instruction) -> Instruction {
+        let moves = self.moves(current.form);
         loop {
             let distance = self.distance(&current);
             let singles = moves.iter().map(|&one| self.moved(&current, &[one]));

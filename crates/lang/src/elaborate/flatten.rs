@@ -314,7 +314,10 @@ impl<'a, 'g> Flattener<'a, 'g> {
             ..site.clone()
         };
         let first = self.shape.declarations(site.target);
-        let contract = Contract::new(callee, self.globals.items[name], &layout.body, first);
+        // A user's spec may be older than the needs of a built-in layout, and must still load.
+        let item = self.globals.items[name];
+        let is_built_in = !self.globals.sources.is_requested(item.span);
+        let contract = Contract::new(callee, item, &layout.body, first).filter(|_| !is_built_in);
         if let Some(contract) = &contract {
             self.shape.set_contract(scope, site.scope, contract.clone());
         }
