@@ -4,7 +4,7 @@
     sassure conform --spec examples/rv32im --dut examples/rv32im/clang_device.py
 
 Starting clang takes far longer than assembling a line. Given a file that `sassure vectors` wrote, the device
-assembles the texts in it ahead, many to a run, and starts clang again only for a text that is not among them.
+assembles its texts of each form in one run, and starts clang again only for a text that is not among them.
 """
 
 import contextlib
@@ -89,22 +89,22 @@ def assemble(lines: list[str]) -> dict[str, int]:
     return {line: word for line, (word,) in zip(lines, struct.iter_unpack("<I", code), strict=True)}
 
 
-def assemble_ahead(vectors: Path) -> dict[str, int]:
-    """One run for each form, so that a line which clang refuses holds up only the others of its form."""
+def read_batches(vectors: Path) -> dict[str, list[str]]:
+    """For each line in a file of vectors, all the lines of its form."""
     by_form: dict[str, list[str]] = {}
     for vector in map(json.loads, vectors.read_text().splitlines()):
         by_form.setdefault(vector["form"], []).append(line_for(vector))
-    words: dict[str, int] = {}
-    for lines in by_form.values():
-        with contextlib.suppress(Refused):
-            words |= assemble(lines)
-    return words
+    return {line: lines for lines in by_form.values() for line in lines}
 
 
-def answer(request: Json, words: dict[str, int]) -> Json:
+def answer(request: Json, batches: dict[str, list[str]], words: dict[str, int]) -> Json:
     if request["op"] == "hello":
         return {"can": ["assemble"] if request["isa"] == "rv32im" else []}
     line = line_for(request)
+    if line in batches and line not in words:
+        # If clang refuses some line of the batch, this one gets a run of its own.
+        with contextlib.suppress(Refused):
+            words |= assemble(batches[line])
     try:
         return {"word": hex(words[line] if line in words else assemble([line])[line])}
     except Refused as why:
@@ -112,9 +112,10 @@ def answer(request: Json, words: dict[str, int]) -> Json:
 
 
 def main() -> None:
-    words = assemble_ahead(Path(sys.argv[1])) if len(sys.argv) > 1 else {}
+    batches = read_batches(Path(sys.argv[1])) if len(sys.argv) > 1 else {}
+    words: dict[str, int] = {}
     for request in sys.stdin:
-        print(json.dumps(answer(json.loads(request), words)), flush=True)
+        print(json.dumps(answer(json.loads(request), batches, words)), flush=True)
 
 
 if __name__ == "__main__":
