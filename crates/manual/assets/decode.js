@@ -11,7 +11,6 @@ window.sassureDecode = (() => {
 
   /** @type {Record<string, (term: Operands) => bigint | boolean | number>} */
   const OPERATIONS = {
-    Const: ({ constant }) => constant,
     Not: ({ a }) => ~a,
     Negate: ({ a }) => -a,
     CountOnes: ({ a }) => a.toString(2).replaceAll("0", "").length,
@@ -43,22 +42,24 @@ window.sassureDecode = (() => {
    * @param {bigint} word
    * @returns {(term: number) => bigint}
    */
-  function evaluator({ terms }, word) {
-    /** @type {Map<number, bigint>} */
-    const known = new Map();
+  function evaluator(decoder, word) {
+    const { terms } = decoder;
+    decoder.constants ??= terms.map(([op, , , constant]) => (op === "Const" ? BigInt(constant) : undefined));
+    const known = decoder.constants.slice();
     /** @type {(term: number) => bigint} */
     const compute = (term) => {
       const [op, width, operands, constant] = terms[term];
       const [a, b, c] = operands.map(value);
-      const [aWidth, bWidth] = operands.map((operand) => terms[operand][1]);
+      const aWidth = terms[operands[0]]?.[1];
+      const bWidth = terms[operands[1]]?.[1];
       const result =
         op === "Word" ? word : OPERATIONS[op]({ a, b, c, aWidth, bWidth, constant: BigInt(constant) });
       const wrapped = BigInt.asUintN(width, BigInt(result));
-      known.set(term, wrapped);
+      known[term] = wrapped;
       return wrapped;
     };
     /** @type {(term: number) => bigint} */
-    const value = (term) => known.get(term) ?? compute(term);
+    const value = (term) => known[term] ?? compute(term);
     return value;
   }
 

@@ -37,6 +37,8 @@ interface Decoder {
   controlBits: number;
   slots: number;
   plainControl: string;
+  /** The value of each term that is a constant, which the script works out once. */
+  constants?: (bigint | undefined)[];
 }
 
 interface DecodedForm {

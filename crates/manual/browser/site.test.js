@@ -167,6 +167,7 @@ test("search and links lead from page to page", async () => {
   await page.click(".tabs >> text=sm_75");
   await page.click("h1 a");
   await page.click("text=Compare with sm_70");
+  await page.waitForURL("**/changes/sm_70-sm_75.html");
   assert.match(await page.textContent("#changed + table"), /only in sm_75: .*IADD3_R_P_P_R_UR_R/);
   await page.click(`#added + table a >> text="ULEA"`);
   await page.click("a.word >> nth=0");
@@ -248,6 +249,17 @@ test("random instructions of every form print as `vectors` has them", async () =
       [isa, words],
     );
     for (const [index, { text, word }] of vectors.entries()) assert.equal(texts[index], text, word);
+  }
+});
+
+test("floats print as `explain` prints them, at the edges of their formats", async () => {
+  await page.goto(address("site/split.html"));
+  // The first has 21 digits, so rounding it to 20 is a tie.
+  const singles = "31000000 4e6e6b28 4e6e6b27 38d1b717 38d1b718 00000001 7f7fffff 80000000 ff800000 7f800001";
+  for (const bits of singles.split(" ")) {
+    const word = `0x000fc20000000000${bits}01007421`;
+    const [{ text }] = jsonLines(run(sassure, "explain", word, "--isa", "sm_107", "--json"));
+    assert.equal((await split(word, "sm_107")).text, text);
   }
 });
 

@@ -1,5 +1,6 @@
 //! A form's operands and modifiers, as its syntax shows them.
 
+use sassure_codec::is_word_char;
 use sassure_lang::{Field, FieldKind, Form, InstrId, Isa, Prose, Role, Syntax, Variant};
 
 /// A switch with more texts than this ends in an ellipsis.
@@ -178,7 +179,11 @@ fn outline(isa: &Isa, form: &Form, syntax: &[Syntax]) -> String {
     let mut text = String::new();
     for piece in syntax {
         match piece {
-            Syntax::Literal(literal) if literal.starts_with('.') && !literal.contains(' ') => {}
+            Syntax::Literal(literal) if literal.starts_with('.') && !literal.contains(' ') => {
+                // What follows a modifier is kept, as the sign in `.64+` is.
+                let is_modifier = |c| is_word_char(c) || c == '.' || c == ':';
+                text += literal.trim_start_matches(is_modifier);
+            }
             Syntax::Literal(literal) => text += literal,
             Syntax::Flag(..) | Syntax::Derived(_) => {}
             Syntax::Field(field, _) => text += operand_kind(isa, &form.fields[*field]),

@@ -42,11 +42,14 @@ fn has_runnable_instance(codec: &Codec, form: FormId) -> bool {
 }
 
 #[test]
-fn a_key_does_not_name_one_value_of_an_operand() {
+fn a_key_has_the_kind_of_each_operand() {
     let codecs = builtin_codecs().iter();
     let hopper: Vec<&Codec> = codecs.filter(|codec| codec.isa().name == "sm_90").collect();
     let found = look_up(&hopper, "S2R").unwrap();
     let key = operand_key(found.codec.isa(), found.codec.form(&found.instruction));
     assert_eq!(key, "S2R_R_Special");
     assert!(found.codec.has_semantics(&found.instruction));
+    let found = look_up(&hopper, "STG.E [R2.64+UR4], R0").unwrap();
+    let key = operand_key(found.codec.isa(), found.codec.form(&found.instruction));
+    assert_eq!(key, "STG_[R+UR+I]_R");
 }
