@@ -8,8 +8,9 @@ use sassure_lang::{Diagnostic, FormId, Isa};
 use sassure_runtime::Launch;
 use sassure_semantics::step::{Cell, Snapshot, lone_warp};
 
+use crate::model::Model;
 use crate::smt::Floats;
-use crate::solver::{Model, satisfy_repeatably};
+use crate::solver::satisfy_repeatably;
 use crate::symbolic::{Symbolic, fresh, is_valid_access, read};
 use crate::z3::{Context, Z3};
 

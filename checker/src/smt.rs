@@ -137,17 +137,28 @@ impl Leaves {
     /// States congruence between this application and each earlier one of the same function.
     fn apply(&mut self, terms: &Terms, function: Function, constant: &str, operands: Vec<Term>) {
         let is_constant = |term| terms.as_constant(term).is_some();
+        // Every NaN result is the same one, so the first two operands of these commute.
+        let mut orders = vec![operands.clone()];
+        if let Function::Float(FloatOp::Add | FloatOp::Multiply | FloatOp::MultiplyAdd, _) =
+            function
+        {
+            let mut swapped = operands.clone();
+            swapped.swap(0, 1);
+            orders.push(swapped);
+        }
         let earlier = self.applications.entry(function).or_default();
         for other in earlier.iter() {
-            let pairs = || operands.iter().zip(&other.operands);
-            let are_apart = pairs().any(|(&a, &b)| a != b && is_constant(a) && is_constant(b));
-            if are_apart {
-                continue;
+            for order in &orders {
+                let pairs = || order.iter().zip(&other.operands);
+                let are_apart = pairs().any(|(&a, &b)| a != b && is_constant(a) && is_constant(b));
+                if are_apart {
+                    continue;
+                }
+                let equalities: String = pairs()
+                    .map(|(&a, &b)| format!(" (= {} {})", name(a), name(b)))
+                    .collect();
+                self.facts += &format!(" (=> (and{equalities}) (= {constant} {}))", other.constant);
             }
-            let equalities: String = pairs()
-                .map(|(&a, &b)| format!(" (= {} {})", name(a), name(b)))
-                .collect();
-            self.facts += &format!(" (=> (and{equalities}) (= {constant} {}))", other.constant);
         }
         earlier.push(Application {
             constant: constant.to_owned(),

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use num_bigint::BigInt;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sassure_lang::ir::{Node, Rounding, Term, Terms};
+use sassure_lang::ir::{Term, Terms};
 
+use crate::blast;
+use crate::model::Model;
 use crate::session::Session;
 use crate::smt::{self, Floats, Query, Script};
 use crate::verdict::{Counterexample, Proof, Reason, Unproved};
@@ -18,45 +20,17 @@ const MAX_QUERIES_PER_SOLVER: usize = 64;
 const MAX_QUERY_MEBIBYTES: usize = 16;
 /// How long the incremental solver tries before a fresh one takes over.
 const QUICK_LIMIT: Duration = Duration::from_secs(1);
+/// How long the SAT solver tries before z3 takes over.
+const BLASTING_LIMIT: Duration = Duration::from_millis(50);
 /// The bound on a repeatable query, in z3's own units.
 const MAX_REPEATABLE_WORK: u32 = 2_000_000;
-
-/// Values for the terms that are not arithmetic. Any that are left out are zero.
-#[derive(Clone, Default)]
-pub struct Model(pub FxHashMap<Term, u128>);
-
-impl Model {
-    pub fn value(&self, leaf: Term) -> u128 {
-        self.0.get(&leaf).copied().unwrap_or(0)
-    }
-
-    /// The value of every term.
-    pub fn evaluate(&self, terms: &Terms) -> Vec<u128> {
-        terms.evaluate(|leaf, _| self.value(leaf))
-    }
-
-    /// The value of every term, with floats computed and not taken from the model.
-    pub fn evaluate_with_floats(&self, terms: &Terms) -> Vec<u128> {
-        terms.evaluate(|term, values| match terms.node(term) {
-            Node::Float(op, format, operands, rounding) => {
-                let operands = operands.map(|operand| values[operand.index()]);
-                let rounding = Rounding::from_bits(values[rounding.index()]);
-                sassure_semantics::float::apply(op, format, operands, rounding)
-            }
-            Node::BlockProduct(how, operands) => {
-                let half_width = terms.width(operands.a[0]);
-                let operands = operands.map(|operand| values[operand.index()]);
-                sassure_semantics::block_product::apply(how, half_width, operands)
-            }
-            _ => self.value(term),
-        })
-    }
-}
 
 /// One thread's way to z3.
 pub struct Solver {
     /// A query that is not answered by then is undecided.
     pub deadline: Instant,
+    /// True if a goal goes to the SAT solver before it goes to z3.
+    pub blasts_first: bool,
     context: Context,
     /// Small bit-vector queries share one solver, since making one costs more than they do.
     incremental: Instance,
@@ -69,6 +43,7 @@ impl Solver {
         let context = Context::of_thread(session.z3);
         Solver {
             deadline: Instant::now(),
+            blasts_first: false,
             incremental: Instance::new(&context, smt::BIT_VECTORS),
             context,
             session: session.clone(),
@@ -135,6 +110,16 @@ impl Solver {
 
         let session = self.session.clone();
         let answer = session.bit_vector_answers.get_or_ask(&key, || {
+            if self.blasts_first && floats == Floats::Uninterpreted {
+                let deadline = Instant::now() + (self.time_left() * 2 / 3).min(BLASTING_LIMIT);
+                if let Some(model) = blast::satisfy(terms, goal, deadline) {
+                    let answer = Ok(model);
+                    if session.is_transcribed() {
+                        session.transcribe(&smt::query(terms, goal, floats).script, &answer);
+                    }
+                    return answer.map(|model| model.map(by_place));
+                }
+            }
             let query = smt::query(terms, goal, floats);
             let answer = self.ask(terms, &query);
             session.transcribe(&query.script, &answer);
@@ -177,7 +162,7 @@ impl Solver {
     fn ask(&mut self, terms: &Terms, query: &Query) -> Result<Option<Model>, Reason> {
         let script = &query.script;
         let read = |model: &z3::Model| read_model(terms, query, model);
-        if script.logic == smt::BIT_VECTORS {
+        if script.logic == smt::BIT_VECTORS && !self.blasts_first {
             let time = self.time_left().min(QUICK_LIMIT);
             if self.incremental.queries == MAX_QUERIES_PER_SOLVER {
                 self.incremental = Instance::new(&self.context, smt::BIT_VECTORS);

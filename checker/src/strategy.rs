@@ -5,7 +5,8 @@ use fastrand::Rng;
 use sassure_lang::ir::{BinaryOp, Builder, Node, Term, Terms, mask};
 
 use crate::integer;
-use crate::solver::{Model, Solver};
+use crate::model::Model;
+use crate::solver::Solver;
 use crate::verdict::{Counterexample, Proof, Unproved};
 
 const CORNER_TRIES: usize = 2000;

@@ -7,9 +7,10 @@ use arbitrary::Unstructured;
 use sassure_fuzz::{blocks, seeded_bytes, terms};
 use sassure_lang::ir::{Builder, Term, mask};
 
+use crate::model::Model;
 use crate::session::{Options, Session};
 use crate::smt::Floats;
-use crate::solver::{Model, Solver};
+use crate::solver::Solver;
 use crate::symbolic::fresh;
 
 /// A term over three variables, which are the first terms, and values for them.

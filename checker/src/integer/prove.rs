@@ -11,7 +11,8 @@ use super::formula::{Formula, Values};
 use super::polynomial::{AtomId, Polynomial};
 use super::signs;
 use super::translate::Translation;
-use crate::solver::{Model, Solver};
+use crate::model::Model;
+use crate::solver::Solver;
 use crate::verdict::{Proof, Reason};
 
 const MAX_ROUNDS: usize = 4;

@@ -6,7 +6,8 @@
 use sassure_lang::ir::{Builder, Term};
 use sassure_lang::{FileId, Isa};
 
-use crate::solver::{Model, Solver};
+use crate::model::Model;
+use crate::solver::Solver;
 use crate::symbolic::fresh;
 use crate::verdict::Reason;
 

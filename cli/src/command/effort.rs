@@ -8,7 +8,7 @@ use sassure::Effort;
 
 #[derive(clap::Args)]
 pub struct EffortOptions {
-    /// Give up on an obligation after this long
+    /// Give up on an obligation, or on comparing one kernel, after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     timeout: u32,
     /// Host threads [default: all cores]

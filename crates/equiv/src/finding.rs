@@ -12,6 +12,9 @@ pub enum Finding {
     Refuted(Box<Difference>),
     /// They agree in every run whose loops keep to the bound, and nothing is known of the others.
     Bounded {
+        rounds: u32,
+        /// Why induction has failed.
+        reason: Option<Reason>,
         assumptions: Vec<String>,
     },
     Undecided(Reason),

@@ -16,9 +16,19 @@ pub enum Reason {
     /// Some run may get to an instruction past which it cannot be followed.
     #[error("{place}: {obstacle}")]
     Blocked { place: String, obstacle: Obstacle },
-    /// Induction does not apply, so loops are unrolled next.
-    #[error("a loop {0}")]
-    IrregularLoop(&'static str),
+    #[error(
+        "the loop at {place} has no counterpart that goes round with it; --unroll raises how far it \
+         is followed"
+    )]
+    NoPartner { place: String },
+    #[error("the loop at {place} changes the control stack, as a recursion does")]
+    GrowingStack { place: String },
+    #[error("time ran out{}; --timeout gives more", .place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default())]
+    OutOfTime { place: Option<String> },
+    #[error("--invariant `{text}` is not proved {when}")]
+    UnprovedInvariant { text: String, when: &'static str },
+    #[error("no invariant was found for the loops; --invariant states one")]
+    NoInvariant,
     #[error("no start meets all that is assumed, so there is nothing to compare")]
     NoStart,
     #[error("no start was found that meets all that is assumed: {0}")]
@@ -39,8 +49,8 @@ pub enum Obstacle {
     RunsOffTheEnd,
     #[error("the loop that starts here is too long to unroll")]
     LongLoop,
-    #[error("what lanes tell each other through memory here is not followed")]
-    WarpSync,
+    #[error("this loop works across lanes, which the other program may put in different loops")]
+    PartedLanes,
     #[error("the barrier of a cluster is not followed")]
     ClusterBarrier,
     #[error("what the host does is not followed")]

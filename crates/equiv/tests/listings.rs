@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sassure_checker::Options;
 use sassure_codec::Codec;
-use sassure_equiv::{Comparison, Finding, Location, Mode, Precondition, Program};
+use sassure_equiv::{Comparison, Finding, Location, LoopInvariant, Mode, Precondition, Program};
 use sassure_lang::Diagnostic;
 use sassure_program::{Decoded, Module, listing};
 
@@ -19,6 +19,7 @@ struct Question<'a> {
     listings: [&'a str; 2],
     live_out: &'a [&'a str],
     assume: &'a [&'a str],
+    invariants: &'a [&'a str],
 }
 
 impl Question<'_> {
@@ -32,6 +33,7 @@ impl Question<'_> {
             module: &modules[side],
         });
         let precondition = |text: &&str| Precondition::new(text, programs[0], Mode::Listings);
+        let invariant = |text: &&str| LoopInvariant::new(text, programs[1], Mode::Listings);
         let register = |name: &&str| Location::Register((*name).to_owned());
         let comparison = Comparison {
             programs,
@@ -41,6 +43,11 @@ impl Question<'_> {
                 .assume
                 .iter()
                 .map(precondition)
+                .collect::<Result<_, _>>()?,
+            invariants: self
+                .invariants
+                .iter()
+                .map(invariant)
                 .collect::<Result<_, _>>()?,
             unroll: 4,
             // The proof has to stand without them.
@@ -149,4 +156,55 @@ fn loops_go_round_in_lockstep() {
     let shifts = looping("SHF.L.U32 R0, R0, 0x1, RZ;");
     check(&doubles, &shifts, "proved by induction");
     check(&doubles, &looping("IADD3 R0, R0, R0, R0;"), "refuted at R0");
+}
+
+#[test]
+fn a_loop_is_proved_against_itself_unrolled() {
+    let round = "IMAD R0, R0, 0x3, R1; IADD3 R1, R1, 0x1, RZ;";
+    let test = "ISETP.NE.AND P0, PT, R1, R2, PT;";
+    let rolled = format!("MOV R1, RZ; top: {round} {test} @P0 BRA top;");
+    let unrolled = format!("MOV R1, RZ; top: {round} {round} {test} @P0 BRA top;");
+    let mut pair = question(&rolled, &unrolled);
+    pair.assume = &["R2 & 1 == 0"];
+    assert_eq!(pair.verdict(), "proved by induction");
+    // With an odd count, the second never ends.
+    pair.assume = &[];
+    assert!(!pair.verdict().starts_with("proved"));
+}
+
+#[test]
+fn a_difference_in_a_late_round_is_never_proved() {
+    let looping = |mask: &str| {
+        format!(
+            "MOV R1, RZ; top: LOP3.LUT R3, R1, {mask}, RZ, 0xc0, !PT; IADD3 R0, R0, R3, RZ;
+             IADD3 R1, R1, 0x1, RZ; ISETP.NE.AND P0, PT, R1, R2, PT; @P0 BRA top;"
+        )
+    };
+    let verdict = question(&looping("0xffffff"), &looping("0xfffff")).verdict();
+    assert!(!verdict.starts_with("proved"), "{verdict}");
+}
+
+#[test]
+fn a_stated_invariant_is_proved_and_then_used() {
+    let looping = |masked: &str| {
+        format!(
+            "MOV R1, 0x1; top: {masked} IADD3 R0, R0, R3, RZ; IMAD R1, R1, R1, R4; LOP3.LUT R1, R1, 0x1f, RZ, 0xc0, !PT;
+             IADD3 R2, R2, -0x1, RZ; ISETP.NE.AND P0, PT, R2, RZ, PT; @P0 BRA top;"
+        )
+    };
+    let masks = looping("LOP3.LUT R3, R1, 0x1f, RZ, 0xc0, !PT;");
+    let copies = looping("MOV R3, R1;");
+    let with = |invariant: &str| {
+        let invariants = &[invariant];
+        Question {
+            invariants,
+            ..question(&masks, &copies)
+        }
+        .verdict()
+    };
+    assert_eq!(with("0x10: R1 < 32"), "proved by induction");
+    assert!(!with("0x10: R1 == 1").starts_with("proved"));
+    assert!(!with("0x10: R1 == 2").starts_with("proved"));
+    assert!(with("0x20: R1 < 32").contains("no loop of B starts at 0x20"));
+    assert!(with("R1 < 32").contains("starts with the offset of a loop"));
 }

@@ -23,6 +23,7 @@ pub struct Effort {
 #[pyo3(from_item_all)]
 pub struct Comparison {
     assume: Vec<String>,
+    invariants: Vec<String>,
     unroll: u32,
     effort: Effort,
 }
@@ -111,6 +112,7 @@ impl Comparison {
     fn into_options(self) -> Result<ProofOptions, Error> {
         let mut options = ProofOptions::default();
         options.assume = self.assume;
+        options.invariants = self.invariants;
         options.unroll = self.unroll;
         options.effort = self.effort.into_options()?;
         Ok(options)

@@ -58,6 +58,9 @@ struct Proof {
     /// A condition on starting values, such as `R2 < 32` or `param1 & 15 == 0`; may be repeated
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     assume: Vec<String>,
+    /// What holds at the head of a loop of the second program, such as `0x120: R4 < 32`; it is proved, and may be repeated
+    #[arg(long, value_name = "OFFSET: CONDITION")]
+    invariant: Vec<String>,
     /// How many rounds of a loop to follow, if it cannot be proved for all
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(2..=1024))]
     unroll: u32,
@@ -104,6 +107,7 @@ impl Proof {
     fn options(self) -> ProofOptions {
         let mut options = ProofOptions::default();
         options.assume = self.assume;
+        options.invariants = self.invariant;
         options.unroll = self.unroll;
         options.effort = self.effort.effort();
         options

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use sassure_equiv::{
-    Comparison, Difference, Finding, Location, Mode, Place, Precondition, Program,
+    Comparison, Difference, Finding, Location, LoopInvariant, Mode, Place, Precondition, Program,
 };
 use sassure_lang::Diagnostic;
 
@@ -23,10 +23,13 @@ const UNROLL_RANGE: RangeInclusive<u32> = 2..=1024;
 pub struct ProofOptions {
     /// Conditions on starting values, such as `R2 < 32` or `param1 & 15 == 0`.
     pub assume: Vec<String>,
+    /// Conditions that hold at the head of a loop of the second program, each after the loop's
+    /// offset, as in `0x120: R4 < 32`. Each is proved before it is used.
+    pub invariants: Vec<String>,
     /// How many rounds of a loop are followed, if it cannot be proved for all: from 2 to
     /// 1024, and by default 8.
     pub unroll: u32,
-    /// How much each claim may spend.
+    /// How much one comparison may spend. Its time limit bounds the whole answer.
     pub effort: Effort,
 }
 
@@ -34,6 +37,7 @@ impl Default for ProofOptions {
     fn default() -> ProofOptions {
         ProofOptions {
             assume: Vec::new(),
+            invariants: Vec::new(),
             unroll: 8,
             effort: Effort::default(),
         }
@@ -71,11 +75,14 @@ pub(crate) fn compare(
     let start = Instant::now();
     let precondition = |text: &String| Precondition::new(text, programs[0], mode);
     let preconditions = options.assume.iter().map(precondition);
+    let invariant = |text: &String| LoopInvariant::new(text, programs[1], mode);
+    let invariants = options.invariants.iter().map(invariant);
     let comparison = Comparison {
         programs,
         mode,
         live_out,
         preconditions: preconditions.collect::<Result<_, _>>()?,
+        invariants: invariants.collect::<Result<_, _>>()?,
         unroll: options.unroll,
         runs_trials: true,
     };
@@ -86,7 +93,7 @@ pub(crate) fn compare(
     let mut report = Report {
         kernel: (mode != Mode::Listings).then(|| first.kernel().name.clone()),
         verdict: Verdict::Undecided,
-        message: message(&finding, mode, options.unroll),
+        message: message(&finding, mode),
         assumptions: Vec::new(),
         bounded: None,
         counterexample: None,
@@ -98,8 +105,12 @@ pub(crate) fn compare(
             report.verdict = Verdict::Proved;
             report.assumptions = assumptions;
         }
-        Finding::Bounded { assumptions } => {
-            report.bounded = Some(options.unroll);
+        Finding::Bounded {
+            rounds,
+            assumptions,
+            ..
+        } => {
+            report.bounded = Some(rounds);
             report.assumptions = assumptions;
         }
         Finding::Refuted(difference) => {
@@ -111,7 +122,7 @@ pub(crate) fn compare(
     Ok(report)
 }
 
-fn message(finding: &Finding, mode: Mode, unroll: u32) -> String {
+fn message(finding: &Finding, mode: Mode) -> String {
     let claim = match mode {
         Mode::Validation => "the SASS does what the PTX says",
         Mode::Listings | Mode::Kernels => "they agree",
@@ -121,10 +132,16 @@ fn message(finding: &Finding, mode: Mode, unroll: u32) -> String {
             format!("{claim}, for any number of rounds of each loop")
         }
         Finding::Proved { .. } => claim.to_owned(),
-        Finding::Bounded { .. } => format!(
-            "bounded: they agree in all runs in which no loop goes round more than {unroll} times; \
-             --unroll raises that"
-        ),
+        Finding::Bounded { rounds, reason, .. } => {
+            let mut message = format!(
+                "bounded: they agree in all runs in which no loop goes round more than {rounds} \
+                 times; --unroll raises that"
+            );
+            if let Some(reason) = reason {
+                message += &format!(". For more rounds, {reason}");
+            }
+            message
+        }
         Finding::Undecided(reason) => reason.to_string(),
         Finding::Refuted(difference) => describe(difference, mode),
     }

@@ -13,7 +13,7 @@ pub(crate) struct Side {
     pub input: Input,
     pub isa: Isa,
     pub module: Module,
-    is_compiled: bool,
+    pub is_compiled: bool,
 }
 
 pub(crate) fn read_both(first: &Input, second: &Input) -> Result<[Vec<u8>; 2], Error> {

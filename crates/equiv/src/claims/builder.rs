@@ -1,23 +1,27 @@
-//! Collects claims about two runs.
+//! Collects the claims about two runs that the oracle does not prove at once.
 //!
 //! "At every address" needs no quantifier: a probe is an unknown choice among the addresses that
 //! either run uses, and the claim is made of the probe.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-use sassure_lang::ir::{BinaryOp, Looseness, Node, Space, Term, mask};
+use sassure_lang::ir::Term;
 
 use super::claim::{Claim, Subject};
-use crate::execute::memory::{Memory, Moment};
+use crate::execute::executor::Plan;
 use crate::execute::run::Run;
+use crate::oracle::Oracle;
 use crate::setup::setting::Setting;
+use crate::terms::open::OpenBits;
 use crate::terms::path::Path;
 use crate::terms::world::{Unknown, World};
 
 pub struct Claims<'a> {
     pub world: &'a mut World,
+    pub oracle: &'a mut Oracle,
     pub settings: &'a [Setting<'a>; 2],
+    /// The side that ran first.
+    pub leader: usize,
     pub runs: &'a [Run; 2],
     pub claims: Vec<Claim>,
     pub probes: Vec<Term>,
@@ -26,14 +30,14 @@ pub struct Claims<'a> {
     /// True if that holds, and both runs are followed to their ends.
     pub is_followed: Term,
     pub assumptions: BTreeSet<String>,
-    /// The answers of `open_bits` so far.
-    open_bits: FxHashMap<Term, Term>,
+    pub open_bits: OpenBits,
 }
 
 impl<'a> Claims<'a> {
     pub fn new(
         world: &'a mut World,
-        settings: &'a [Setting<'a>; 2],
+        oracle: &'a mut Oracle,
+        plan: Plan<'a>,
         runs: &'a [Run; 2],
         given: Term,
     ) -> Self {
@@ -41,7 +45,7 @@ impl<'a> Claims<'a> {
         let mut assumptions = BTreeSet::new();
         for run in runs {
             stops.extend(run.obstacles.iter().map(|&(when, _)| when));
-            stops.extend(&run.past_bound);
+            stops.extend(run.past_bound.iter().map(|&(when, _)| when));
             assumptions.extend(run.assumptions.iter().cloned());
         }
         let stops = world.any(stops);
@@ -49,13 +53,15 @@ impl<'a> Claims<'a> {
         Claims {
             is_followed: world.and(given, goes_on),
             world,
-            settings,
+            oracle,
+            settings: plan.settings,
+            leader: plan.leader,
             runs,
             claims: Vec::new(),
             probes: Vec::new(),
             given,
             assumptions,
-            open_bits: FxHashMap::default(),
+            open_bits: OpenBits::default(),
         }
     }
 
@@ -69,16 +75,32 @@ impl<'a> Claims<'a> {
 
     /// Claims that the first program's value and the second's are equal, in the runs that are
     /// followed and in which `when` holds.
-    pub fn agree(&mut self, subject: Subject, when: Term, [left, right]: [Term; 2]) {
+    pub fn agree(&mut self, subject: Subject, when: Term, values: [Term; 2]) {
+        self.agree_about(subject, when, values, Vec::new());
+    }
+
+    /// The same, with the instructions that a failure is laid to.
+    pub fn agree_about(
+        &mut self,
+        subject: Subject,
+        when: Term,
+        [left, right]: [Term; 2],
+        places: Vec<String>,
+    ) {
         let open = match subject {
-            Subject::Memory(..) | Subject::Interim(_) => self.open_bits(left),
+            Subject::Memory(..) | Subject::Interim(_) => self.open_bits.of(self.world, left),
             _ => {
                 let width = self.world.width(left);
                 self.world.constant(0, width)
             }
         };
+        // The oracle has had its turn at a claim whose culprits are known.
+        if places.is_empty() && self.is_proved(when, [left, right]) {
+            return;
+        }
         self.claims.push(Claim {
             subject,
+            places,
             when: self.world.and(when, self.is_followed),
             left,
             right,
@@ -94,8 +116,13 @@ impl<'a> Claims<'a> {
 
     /// Claims that `when` implies `holds`, whether or not the runs are followed.
     pub fn hold(&mut self, subject: Subject, when: Term, holds: Term) {
+        let always = self.world.boolean(true);
+        if subject != Subject::Bound && self.is_proved(always, [holds, always]) {
+            return;
+        }
         self.claims.push(Claim {
             subject,
+            places: Vec::new(),
             when,
             left: holds,
             right: self.world.boolean(true),
@@ -107,14 +134,6 @@ impl<'a> Claims<'a> {
     pub fn fail(&mut self, claim: String) {
         let never = self.world.boolean(false);
         self.hold(Subject::Unpaired(claim), self.given, never);
-    }
-
-    /// Claims that both get to their moments in the same runs, and gives when that is.
-    pub fn together(&mut self, place: &str, moments: [&Moment; 2]) -> Term {
-        let whens = moments.map(|moment| moment.path.term(self.world));
-        let claim = format!("both get to {place} in the same runs");
-        self.always_agree(Subject::Interim(claim), whens);
-        self.world.all(whens)
     }
 
     /// Any one of the terms, by a tree of selects on the bits of a new unknown.
@@ -130,61 +149,21 @@ impl<'a> Claims<'a> {
         Some(probe)
     }
 
-    /// Claims that the space holds the same at the two moments, and that the second program has
-    /// stored only where the first has. `place` is `None` for the results at the end.
-    pub fn same_memory(
-        &mut self,
-        space: Space,
-        moments: [&Moment; 2],
-        when: Term,
-        place: Option<&str>,
-    ) {
-        let runs = self.runs;
-        let sides: [(&Memory, &Moment); 2] = [0, 1].map(|side| (&runs[side].memory, moments[side]));
-        let words = sides.map(|(memory, moment)| memory.stored_words(self.world, moment, space));
-        let Some(word) = self.probe(words.concat()) else {
-            return;
-        };
-        let values = sides.map(|(memory, moment)| memory.read(self.world, moment, space, word));
-        let subject = match place {
-            Some(place) => {
-                Subject::Interim(format!("they agree on {} memory at {place}", space.name()))
-            }
-            None => Subject::Memory(space, word),
-        };
-        self.agree(subject, when, values);
-
-        // Storing the value that is already there could undo another thread's store.
-        if space != Space::Local {
-            let [allowed, written] =
-                sides.map(|(memory, moment)| memory.written(self.world, moment, space, word));
-            let either = self.world.or(allowed, written);
-            let [first, second] = self.settings;
-            let claim = format!("{} stores only where {} does", second.name, first.name);
-            self.agree(Subject::Interim(claim), when, [allowed, either]);
+    /// True if the oracle proves that the values are equal where `when` holds.
+    pub fn is_proved(&mut self, when: Term, [left, right]: [Term; 2]) -> bool {
+        if !self.oracle.is_active() {
+            return false;
         }
-    }
-
-    /// The bits of a term of the source that are a result left open, moved about and no more.
-    fn open_bits(&mut self, term: Term) -> Term {
-        if let Some(&bits) = self.open_bits.get(&term) {
-            return bits;
-        }
-        let width = self.world.width(term);
-        let bits = match self.world.node(term) {
-            Node::Loose(Looseness::LeftOpen, _) => self.world.constant(mask(width), width),
-            Node::Select(test, a, b) => {
-                let a = self.open_bits(a);
-                let b = self.open_bits(b);
-                self.world.select(test, a, b)
-            }
-            node @ (Node::Slice(..) | Node::SignExtend(_) | Node::Binary(BinaryOp::Concat, ..)) => {
-                let node = node.map(|operand| self.open_bits(operand));
-                self.world.add(node, width)
-            }
-            _ => self.world.constant(0, width),
+        let whole = self.whole_path();
+        let Some(path) = whole.with(self.world, when, true) else {
+            return true;
         };
-        self.open_bits.insert(term, bits);
-        bits
+        if self.world.width(left) > 1 {
+            return self.oracle.proves_equal(self.world, &path, left, right);
+        }
+        let differ = self.world.differ(left, right);
+        self.oracle
+            .narrowed(self.world, &path, differ, true)
+            .is_none()
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
 use sassure_lang::ir::{Space, Term};
 
-use crate::execute::invariant::Member;
-use crate::execute::run::Inexact;
 use crate::reason::Reason;
 use crate::terms::world::World;
 
@@ -16,13 +15,15 @@ pub struct Problem {
     pub context: Term,
     /// True if both runs are followed to their ends, from a start that the user allows.
     pub is_followed: Term,
-    /// For each program, values that the other is likely to compute too.
-    pub cut_points: [Vec<Term>; 2],
-    /// The second program's inexact results.
-    pub inexact: Vec<Inexact>,
+    /// Values that both programs are likely to compute.
+    pub cut_points: FxHashSet<Term>,
     pub addresses: Vec<Term>,
     /// True if other threads may have a part in a result.
     pub has_events: bool,
+    /// True if the leader may pass the bound on a loop.
+    pub is_bounded: bool,
+    /// True if some loop has one round that stands for all.
+    pub has_typical_rounds: bool,
     pub assumptions: BTreeSet<String>,
 }
 
@@ -30,6 +31,8 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Claim {
     pub subject: Subject,
+    /// The instructions that a failure is laid to, besides any that the subject names.
+    pub places: Vec<String>,
     pub when: Term,
     pub left: Term,
     pub right: Term,
@@ -47,8 +50,6 @@ pub enum Subject {
     Interim(String),
     /// That what is not modelled has its like in the other program, in words.
     Unpaired(String),
-    /// That a member equals the rest of its class, in the loop of this number.
-    Invariant(usize, Member),
     /// That the run never gets to what cannot be followed.
     Obstacle(Reason),
     /// That no loop passes the bound.
@@ -89,7 +90,6 @@ impl Subject {
             Subject::Memory(space, _) => format!("that they agree on {} memory", space.name()),
             Subject::Ending => "that they end in the same way".to_owned(),
             Subject::Interim(claim) | Subject::Unpaired(claim) => format!("that {claim}"),
-            Subject::Invariant(..) => "a loop's invariant".to_owned(),
             Subject::Obstacle(_) | Subject::Bound => "that the runs can be followed".to_owned(),
         }
     }

@@ -6,8 +6,12 @@ use sassure_lang::ir::{Space, Term};
 
 use super::builder::Claims;
 use super::claim::Subject;
-use crate::execute::state::{Ending, State};
+use crate::execute::state::{Ending, State, Unwritten};
 use crate::setup::mode::Location;
+use crate::terms::path::Path;
+
+/// With more ends than this, memory is compared at all of them at once.
+const MAX_ENDS: usize = 8;
 
 pub fn claim(claims: &mut Claims, live_out: &[Location]) {
     let is_listing = claims.settings[0].is_listing();
@@ -29,17 +33,29 @@ pub fn claim(claims: &mut Claims, live_out: &[Location]) {
     } else {
         live_out
     };
+    // Each way in which the follower ends has its own stores, and most are plain on it.
+    let ends = claims.runs[1 - claims.leader].ends.iter();
+    let ends = ends.filter(|(ending, _)| *ending != Ending::Trapped);
+    let mut paths: Vec<Path> = ends.map(|(_, end)| end.path.clone()).collect();
+    if !claims.oracle.is_active() || paths.len() > MAX_ENDS {
+        paths = path.with(claims.world, when, true).into_iter().collect();
+    }
+    let same_memory = |claims: &mut Claims, space, place| {
+        for path in &paths {
+            claims.same_memory(space, moments.each_ref(), path, place);
+        }
+    };
     for location in locations {
         match location {
             Location::Register(name) => same_register(claims, name, &states, when),
-            Location::Memory(space) => claims.same_memory(*space, moments.each_ref(), when, None),
+            Location::Memory(space) => same_memory(claims, *space, None),
         }
     }
 
     // Threads that go on may load what this one has left.
     let mut accesses = claims.runs.iter().flat_map(|run| &run.accesses);
     if !is_listing && accesses.any(|access| access.space == Space::Shared && !access.is_store) {
-        claims.same_memory(Space::Shared, moments.each_ref(), when, Some("the end"));
+        same_memory(claims, Space::Shared, Some("the end"));
     }
     let kinds = |side: usize| states[side].stack.iter().map(|&(kind, _)| kind);
     if live_out.is_empty() && kinds(0).ne(kinds(1)) {
@@ -67,7 +83,13 @@ fn last_state(claims: &mut Claims, side: usize) -> State {
         .iter()
         .filter(|(ending, _)| *ending != Ending::Trapped)
         .map(|(_, state)| state.clone());
-    State::merged(claims.world, setting, states.collect()).unwrap_or_default()
+    State::merged(
+        claims.world,
+        setting,
+        states.collect(),
+        Unwritten::StaysOpen,
+    )
+    .unwrap_or_default()
 }
 
 /// All that either listing writes, or a kernel's global memory.

@@ -1,4 +1,4 @@
-//! The user's preconditions, as a term over the first program's starting values.
+//! The user's conditions, as terms.
 
 use sassure_lang::ir::{Space, Term};
 use sassure_program::Extent;
@@ -12,25 +12,43 @@ use crate::terms::world::{Unknown, World};
 
 /// The condition that they all hold.
 pub fn all(world: &mut World, setting: &Setting, preconditions: &[Precondition]) -> Term {
-    let mut conditions = Vec::new();
-    for precondition in preconditions {
-        let operands = precondition.operands.iter();
-        let values: Vec<Term> = operands.map(|&one| value(world, setting, one)).collect();
-        let theorem = &precondition.theorem;
-        let copies = world.import(&theorem.terms, &values);
-        conditions.push(copies[theorem.ensures.index()]);
-    }
+    let start = State::default();
+    let conditions = preconditions
+        .iter()
+        .map(|one| holds(world, setting, one, &start));
+    let conditions: Vec<Term> = conditions.collect();
     world.all(conditions)
 }
 
-fn value(world: &mut World, setting: &Setting, operand: Operand) -> Term {
+/// The condition that it holds of the state's registers.
+pub fn holds(
+    world: &mut World,
+    setting: &Setting,
+    condition: &Precondition,
+    state: &State,
+) -> Term {
+    let operands = condition.operands.iter();
+    let values: Vec<Term> = operands
+        .map(|&one| value(world, setting, one, state))
+        .collect();
+    let theorem = &condition.theorem;
+    world.import(&theorem.terms, &values)[theorem.ensures.index()]
+}
+
+fn value(world: &mut World, setting: &Setting, operand: Operand, state: &State) -> Term {
     match operand {
-        Operand::Register(register) => State::default().read(world, setting, register),
+        Operand::Register(register) => state.read(world, setting, register),
         Operand::Input(input) => setting.input(world, input),
         Operand::Constant(address) => {
             let memory = Memory::new(world, setting);
             let address = world.constant(address.into(), 64);
-            memory.load(world, &Path::default(), Space::Constant, address, 4)
+            memory.load(
+                world,
+                &memory.now(&Path::default()),
+                Space::Constant,
+                address,
+                4,
+            )
         }
         Operand::Parameter(Extent { offset, size }) => {
             let skipped = offset % 4;

@@ -41,6 +41,22 @@ pub fn claim_bounds(claims: &mut Claims) -> Term {
     first_takes_it
 }
 
+/// What any launch of a program with these bounds has, as facts that are each easy for the solver.
+pub fn simple_facts(world: &mut World, bounds: Bounds) -> Vec<Term> {
+    let mut facts = indices_are_in_range(world);
+    facts.push(lane_follows_thread(world));
+    for axis in 0..3 {
+        let size = world.input(Input::BlockDim(axis));
+        if let Some(required) = bounds.required_block {
+            facts.push(world.equals(size, required[axis].into()));
+        }
+        if let Some(limit) = bounds.max_threads {
+            facts.push(world.binary_constant(BinaryOp::Less, size, u128::from(limit) + 1));
+        }
+    }
+    facts
+}
+
 /// The facts that a thread lies in its block, and a block in its grid.
 pub fn indices_are_in_range(world: &mut World) -> Vec<Term> {
     let mut is_below = |index, size| {

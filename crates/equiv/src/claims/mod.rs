@@ -2,9 +2,11 @@
 
 pub mod builder;
 pub mod claim;
+mod cover;
 mod ends;
 pub mod given;
-mod launch;
+pub mod launch;
+mod memory;
 mod pairing;
 pub mod problem;
 pub mod safety;

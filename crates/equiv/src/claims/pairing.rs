@@ -1,9 +1,10 @@
-//! Claims about what is paired and not modelled: events, and exchanges between lanes.
+//! Claims about what is paired and not modelled: events, exchanges between lanes, and the rounds of
+//! loops.
 //!
-//! The nth of one program goes with the nth of the other. They must happen in the same runs, and
-//! both programs must have stored the same by then.
+//! The follower's run has paired each of its events with one of the leader's. They must happen in
+//! the same runs, and both programs must have stored the same by then.
 
-use sassure_lang::ir::Space;
+use sassure_lang::ir::{Space, Term};
 
 use super::builder::Claims;
 use super::claim::Subject;
@@ -11,83 +12,122 @@ use crate::execute::access::Access;
 use crate::execute::event::{Event, Kind};
 use crate::execute::memory::Moment;
 use crate::execute::run::Run;
-use crate::execute::traffic::{Exchange, SPACES};
+use crate::execute::traffic::SPACES;
+use crate::terms::path::Path;
 use crate::terms::world::World;
 
 /// At most this many pairs of accesses are checked for running in either order.
 const MAX_PAIRS: usize = 1 << 20;
 
 pub fn claim_events(claims: &mut Claims) {
-    let [first, second] = claims.runs;
-    let pairs: Vec<(&Event, &Event)> = first
-        .events
-        .iter()
-        .zip(&second.events)
-        .take_while(|(a, b)| b.stands_for(a))
-        .collect();
-    for (run, setting) in claims.runs.iter().zip(claims.settings) {
-        if let Some(unpaired) = run.events.get(pairs.len()) {
-            let place = setting.place(unpaired.index);
-            claims.fail(format!("the other program has a counterpart of {place}"));
-            break;
-        }
-    }
-    for (a, b) in pairs {
-        pair_events(claims, a, b);
-    }
-}
-
-pub fn claim_exchanges(claims: &mut Claims) {
-    for (index, space) in SPACES.into_iter().enumerate() {
-        let exchanges = claims.runs.each_ref().map(|run| &run.exchanges[index]);
-        let paired = exchanges[0].len().min(exchanges[1].len());
-        for (exchanges, setting) in exchanges.into_iter().zip(claims.settings) {
-            if let Some(unpaired) = exchanges.get(paired) {
-                let place = setting.place(unpaired.index);
-                claims.fail(format!(
-                    "the other program sees what other lanes store, as {place} may"
-                ));
+    let leader = claims.leader;
+    let follower = 1 - leader;
+    let runs = claims.runs;
+    let mut copies: Vec<Vec<&Path>> = vec![Vec::new(); runs[leader].events.len()];
+    for pair in &runs[follower].pairs {
+        let own = &runs[follower].events[pair.own];
+        let theirs = pair.leaders.map(|number| &runs[leader].events[number]);
+        match (pair.leaders, theirs) {
+            (Some(number), Some(theirs)) if pair.fits => {
+                copies[number].push(&pair.path);
+                let events = if leader == 0 {
+                    [theirs, own]
+                } else {
+                    [own, theirs]
+                };
+                pair_events(claims, events, &pair.path);
+            }
+            _ => {
+                let mut claim = format!(
+                    "the other program has a counterpart of {}",
+                    describe(claims, follower, own)
+                );
+                if let Some(theirs) = theirs {
+                    claim += &format!(", where it comes to {}", describe(claims, leader, theirs));
+                }
+                let when = pair.path.term(claims.world);
+                let never = claims.world.boolean(false);
+                claims.always_agree(Subject::Unpaired(claim), [when, never]);
             }
         }
-        for (a, b) in exchanges[0].iter().zip(exchanges[1]) {
-            pair_exchanges(claims, space, a, b);
+    }
+
+    for (event, copies) in runs[leader].events.iter().zip(copies) {
+        let place = describe(claims, leader, event);
+        let subject = if copies.is_empty() {
+            Subject::Unpaired(format!("the other program has a counterpart of {place}"))
+        } else {
+            Subject::Interim(format!("both get to {place} in the same runs"))
+        };
+        let path = &event.moment.path;
+        let whens: Vec<Term> = copies.iter().map(|copy| copy.term(claims.world)).collect();
+        let is_paired = claims.world.any(whens);
+        let oracle = &mut *claims.oracle;
+        if oracle.is_active()
+            && copies
+                .iter()
+                .all(|copy| oracle.is_within(claims.world, copy, path))
+            && oracle
+                .narrowed(claims.world, path, is_paired, false)
+                .is_none()
+        {
+            continue;
         }
-        if !claims.settings[0].is_source {
+        let happens = path.term(claims.world);
+        claims.always_agree(subject, [happens, is_paired]);
+    }
+
+    if !claims.settings[0].is_source {
+        for space in SPACES {
             claim_no_new_races(claims, space);
         }
     }
 }
 
-fn pair_events(claims: &mut Claims, first: &Event, second: &Event) {
-    let place = claims.settings[0].place(first.index);
-    let moments = [&first.moment, &second.moment];
-    let when = claims.together(&place, moments);
-    if matches!(first.request.kind, Kind::Barrier { .. }) && second.is_apart && !first.is_apart {
-        let barrier = claims.settings[1].place(second.index);
-        claims.fail(format!("the warp comes to {barrier} as one"));
+fn describe(claims: &Claims, side: usize, event: &Event) -> String {
+    let place = claims.settings[side].place(event.index);
+    match event.request.kind {
+        Kind::Enter(_) => format!("the loop at {place}"),
+        Kind::Again(..) => format!("the next round of the loop at {place}"),
+        Kind::Exchange(_) => format!("{place}, which may see what other lanes store,"),
+        _ => place,
+    }
+}
+
+fn pair_events(claims: &mut Claims, [first, second]: [&Event; 2], path: &Path) {
+    let place = format!(
+        "{} and {}",
+        describe(claims, 0, first),
+        describe(claims, 1, second)
+    );
+    let kind = &first.request.kind;
+    let Some(path) = path.and(claims.world, &first.moment.path) else {
+        return;
+    };
+    let when = path.term(claims.world);
+    if matches!(kind, Kind::Barrier { .. } | Kind::WarpOrder) && second.is_apart && !first.is_apart
+    {
+        let claim = format!("the warp comes to {} as one", describe(claims, 1, second));
+        let never = claims.world.boolean(false);
+        claims.always_agree(Subject::Unpaired(claim), [when, never]);
     }
     for (&left, &right) in first.request.operands.iter().zip(&second.request.operands) {
         let claim = format!("they agree on the operands of {place}");
         claims.agree(Subject::Interim(claim), when, [left, right]);
     }
-    if first.request.kind.shares_memory() {
-        for space in SPACES {
-            claims.same_memory(space, moments, when, Some(&place));
-        }
-    }
-}
 
-fn pair_exchanges(claims: &mut Claims, space: Space, first: &Exchange, second: &Exchange) {
-    let place = claims.settings[0].place(first.index);
-    claims.together(&place, [&first.moment, &second.moment]);
-    // A lane that is not at the exchange may have made the stores that it sees.
-    let everyone = claims.whole_path();
-    let moments = [first, second].map(|exchange| Moment {
-        path: everyone.clone(),
-        entries: exchange.moment.entries,
-    });
-    let always = claims.world.boolean(true);
-    claims.same_memory(space, moments.each_ref(), always, Some(&place));
+    if let Kind::Exchange(space) = *kind {
+        // A lane that is not at the exchange may have made the stores that it sees.
+        let everyone = claims.whole_path();
+        let moments = [first, second].map(|exchange| Moment {
+            path: everyone.clone(),
+            entries: exchange.moment.entries,
+        });
+        return claims.same_memory(space, moments.each_ref(), &everyone, Some(&place));
+    }
+    for space in kind.spaces() {
+        claims.same_memory(space, [&first.moment, &second.moment], &path, Some(&place));
+    }
 }
 
 /// Lanes that are apart have no order, so the second program may not part two accesses that the

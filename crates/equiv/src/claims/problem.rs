@@ -7,20 +7,18 @@ use sassure_lang::ir::Term;
 use super::builder::Claims;
 use super::claim::{Claim, Problem, Subject};
 use super::{ends, launch, pairing, safety};
-use crate::execute::run::Run;
 use crate::reason::Reason;
 use crate::setup::mode::Location;
 use crate::terms::world::Unknown;
 
-/// Completes the claims, which may already have some about loops.
 pub fn state(mut claims: Claims, live_out: &[Location]) -> Problem {
     pairing::claim_events(&mut claims);
-    pairing::claim_exchanges(&mut claims);
     ends::claim(&mut claims, live_out);
-    safety::claim_the_second_is_defined(&mut claims);
+    let accesses = safety::claim_the_second_is_defined(&mut claims);
     claim_the_runs_are_followed(&mut claims);
 
-    let mut facts = safety::assume_the_first_is_defined(&mut claims);
+    let mut facts = safety::assume_the_first_is_defined(&mut claims, &accesses);
+    facts.extend(claims.runs.iter().flat_map(|run| &run.loop_facts));
     facts.push(claims.whole_path().term(claims.world));
     facts.push(launch::claim_bounds(&mut claims));
     facts.extend(launch_facts(&mut claims, &facts));
@@ -28,17 +26,19 @@ pub fn state(mut claims: Claims, live_out: &[Location]) -> Problem {
 
     let [first, second] = claims.runs;
     let accesses = first.accesses.iter().chain(&second.accesses);
+    let cut_points = claims.runs[claims.leader]
+        .cut_points
+        .iter()
+        .map(|point| point.term);
     Problem {
         claims: claims.claims,
         context: claims.world.all(facts),
         is_followed: claims.is_followed,
-        cut_points: [
-            [&first.cut_points[..], &claims.probes].concat(),
-            second.cut_points.clone(),
-        ],
-        inexact: second.inexact.clone(),
+        cut_points: cut_points.chain(claims.probes).collect(),
         addresses: accesses.map(|access| access.address).collect(),
-        has_events: has_events(first) || has_events(second),
+        has_events: !first.events.is_empty() || !second.events.is_empty(),
+        is_bounded: !claims.runs[claims.leader].past_bound.is_empty(),
+        has_typical_rounds: !first.typical_rounds.is_empty(),
         assumptions: claims.assumptions,
     }
 }
@@ -56,9 +56,15 @@ fn claim_the_runs_are_followed(claims: &mut Claims) {
         stops.push((subject, claims.given));
     }
     let past_bound = claims.runs.iter().flat_map(|run| &run.past_bound);
-    stops.push((Subject::Bound, claims.world.any(past_bound.copied())));
+    stops.push((
+        Subject::Bound,
+        claims.world.any(past_bound.map(|&(when, _)| when)),
+    ));
 
     for (subject, when) in stops {
+        if claims.world.is_constant(when, false) {
+            continue;
+        }
         let is_avoided = claims.world.not(when);
         claims.hold(subject, claims.given, is_avoided);
     }
@@ -81,8 +87,4 @@ fn launch_facts(claims: &mut Claims, facts: &[Term]) -> Vec<Term> {
         facts.push(launch::lane_follows_thread(world));
     }
     facts
-}
-
-fn has_events(run: &Run) -> bool {
-    !run.events.is_empty() || run.exchanges.iter().any(|all| !all.is_empty())
 }

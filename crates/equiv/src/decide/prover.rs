@@ -10,10 +10,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_checker::{Session, Solver, is_nonlinear};
 use sassure_lang::ir::{LANES, Term};
 
-use super::query::{Abstraction, Answer, Products, Query};
+use super::abstraction::Abstraction;
 use crate::claims::claim::Claim;
 use crate::reason::Unsettled;
 use crate::terms::expand::Expansion;
+use crate::terms::query::{Answer, Methods, Products, Query};
+use crate::terms::rewrite;
 use crate::terms::world::{Assignment, LANE_BITS, MAX_TERMS, Unknown, World};
 
 /// At most this many shared cut points become unknowns before lanes are expanded.
@@ -21,10 +23,14 @@ const MAX_SHARED: usize = 256;
 /// The abstractions that are tried, the coarsest first.
 const ABSTRACTIONS: [Abstraction; 2] = [Abstraction::CutPoints, Abstraction::Functions];
 
+const ALL_METHODS: Methods = Methods {
+    uses_integers: true,
+    uses_exact_floats: true,
+};
+
 pub struct Prover {
     pub world: World,
     pub solver: Solver,
-    /// The cut points that the sweep has kept, each of which stands for all that equal it.
     pub cut_points: FxHashSet<Term>,
     /// False in a loop's typical round, where other lanes have no one state to speak of.
     pub may_expand_lanes: bool,
@@ -32,29 +38,14 @@ pub struct Prover {
 
 impl Prover {
     pub fn new(world: World, session: &Arc<Session>) -> Prover {
+        let mut solver = Solver::new(session);
+        solver.blasts_first = true;
         Prover {
             world,
-            solver: Solver::new(session),
+            solver,
             cut_points: FxHashSet::default(),
             may_expand_lanes: false,
         }
-    }
-
-    /// True if an abstraction shows in time that the two are always equal.
-    pub fn proves_equal(&mut self, left: Term, right: Term, limit: Duration) -> bool {
-        let goal = self.world.differ(left, right);
-        self.solver.deadline = Instant::now() + limit;
-        let mut last = None;
-        for abstraction in ABSTRACTIONS {
-            let query = self.query(goal, &[left, right], abstraction);
-            if last.as_ref() != Some(&query)
-                && let Answer::Impossible = query.solve(&mut self.solver, Products::AsIntegers)
-            {
-                return true;
-            }
-            last = Some(query);
-        }
-        false
     }
 
     /// Asks whether the claim can fail in the context.
@@ -82,7 +73,7 @@ impl Prover {
                 if tried.contains(&query) {
                     continue;
                 }
-                let solve = |solver: &mut Solver| query.solve(solver, Products::AsIntegers);
+                let solve = |solver: &mut Solver| query.solve(solver, ALL_METHODS);
                 match self.solver.with_share(2, solve) {
                     Answer::Possible(model) if !is_real(&self.world, &model) => tried.push(query),
                     // With its condition, the goal would only be harder.
@@ -104,15 +95,14 @@ impl Prover {
     /// remains.
     pub fn exactly(&mut self, goal: Term, context: Term) -> Answer {
         // The context has products of its own, which say nothing of how hard the goal is.
-        let products = if is_nonlinear(&self.world, goal) {
-            Products::AsIntegers
-        } else {
-            Products::AsBits
+        let methods = Methods {
+            uses_integers: is_nonlinear(&self.world, goal),
+            ..ALL_METHODS
         };
         let goal = self.world.and(goal, context);
         if !self.may_expand_lanes || !self.world.crosses_lanes([goal]) {
             let query = self.query(goal, &[], Abstraction::None);
-            return query.solve(&mut self.solver, products);
+            return query.solve(&mut self.solver, methods);
         }
 
         let mut expansion = Expansion::new(self.world.len() + MAX_TERMS / 2);
@@ -122,7 +112,7 @@ impl Prover {
                 return Answer::Unknown(Unsettled::TooManyLanes);
             };
             let query = self.query(goal, &[], Abstraction::None);
-            match query.solve(&mut self.solver, products) {
+            match query.solve(&mut self.solver, methods) {
                 Answer::Impossible => {}
                 Answer::Possible(mut model) => {
                     model.insert(0, (self.world.lane, number));
@@ -153,8 +143,8 @@ impl Prover {
                 replaced.insert(term, world.per_lane(unknown, width));
             }
         }
-        let fails = world.substitute(fails, &mut replaced);
-        let context = world.substitute(context, &mut replaced);
+        let fails = rewrite::substitute(world, fails, &mut replaced);
+        let context = rewrite::substitute(world, context, &mut replaced);
 
         // A third of the time is kept for the exact query.
         let deadline = self.solver.deadline;
@@ -165,6 +155,9 @@ impl Prover {
     }
 
     fn query(&self, goal: Term, sides: &[Term], abstraction: Abstraction) -> Query {
-        Query::new(&self.world, &self.cut_points, goal, sides, abstraction)
+        let variables = abstraction.variables(&self.world, &self.cut_points, goal, sides);
+        Query::new(&self.world, goal, Products::Exact, |term| {
+            variables.contains(&term)
+        })
     }
 }

@@ -9,11 +9,11 @@ use sassure_checker::{STACK_BYTES, Session};
 use sassure_lang::ir::Term;
 
 use super::prover::Prover;
-use super::query::Answer;
 use crate::claims::claim::Claim;
 use crate::reason::Unsettled;
 use crate::refute::difference::Difference;
 use crate::refute::refuter::{LaunchSize, Refuter};
+use crate::terms::query::Answer;
 use crate::terms::world::{Assignment, World};
 
 pub struct Round<'a> {
@@ -21,7 +21,10 @@ pub struct Round<'a> {
     pub threads: usize,
     /// The time allowed for each claim.
     pub time_limit: Duration,
-    pub refuter: &'a Refuter<'a>,
+    /// No claim gets time past this.
+    pub deadline: Instant,
+    /// `None` if a model is no start of a run.
+    pub refuter: Option<&'a Refuter<'a>>,
     /// What is assumed of every run.
     pub context: Term,
 }
@@ -101,7 +104,8 @@ impl Round<'_> {
                 break;
             };
             let start = Instant::now();
-            let answer = if u128::from(progress.wasted_milliseconds.load(Relaxed)) > max_wasted {
+            let wasted = u128::from(progress.wasted_milliseconds.load(Relaxed));
+            let answer = if wasted > max_wasted || start >= self.deadline {
                 Answer::Unknown(Unsettled::NoTime)
             } else {
                 self.settle(prover, claim, progress)
@@ -116,23 +120,30 @@ impl Round<'_> {
         }
     }
 
+    fn time_for(&self, wanted: Duration) -> Duration {
+        wanted.min(self.deadline.saturating_duration_since(Instant::now()))
+    }
+
     /// Asks whether the claim can fail, and if it can, looks for a failure that replays.
     fn settle(&self, prover: &mut Prover, claim: &Claim, progress: &Progress) -> Answer {
         let replays = |world: &World, model: &Assignment, size: LaunchSize| {
-            let Some(difference) = self.refuter.confirm_model(world, model, size) else {
+            let confirm = |refuter: &Refuter| refuter.confirm_model(world, model, size);
+            let Some(difference) = self.refuter.and_then(confirm) else {
                 return false;
             };
             progress.difference.get_or_init(|| difference);
             true
         };
-        let answer = prover.can_fail(claim, self.context, self.time_limit, |world, model| {
-            replays(world, model, LaunchSize::Small)
-        });
-        let Answer::Possible(model) = &answer else {
+        let answer = prover.can_fail(
+            claim,
+            self.context,
+            self.time_for(self.time_limit),
+            |world, model| replays(world, model, LaunchSize::Small),
+        );
+        let (Answer::Possible(model), Some(refuter)) = (&answer, self.refuter) else {
             return answer;
         };
         if progress.difference.get().is_some()
-            || !self.refuter.can_replay
             || !claim.can_be_shown()
             || replays(&prover.world, model, LaunchSize::Small)
         {
@@ -143,9 +154,9 @@ impl Round<'_> {
         let differs = claim.differs(&mut prover.world);
         let fails = prover.world.and(claim.when, differs);
         let goal = prover.world.and(fails, self.context);
-        for preference in self.refuter.preferences(&mut prover.world, goal) {
+        for preference in refuter.preferences(&mut prover.world, goal) {
             let context = prover.world.and(self.context, preference);
-            prover.solver.deadline = Instant::now() + self.time_limit / 4;
+            prover.solver.deadline = Instant::now() + self.time_for(self.time_limit / 4);
             if let Answer::Possible(model) = prover.exactly(fails, context)
                 && replays(&prover.world, &model, LaunchSize::Any)
             {

@@ -6,15 +6,23 @@ use sassure_lang::ir::{BinaryOp, Node, Space, Term};
 
 use super::memory::{Displaced, without_zeros};
 use super::strand::Strand;
+use crate::terms::path::Path;
 use crate::terms::world::{Unknown, World};
 
 /// How far into an address its stride is looked for.
 const MAX_DEPTH: u32 = 12;
 
+#[derive(Clone)]
 pub struct Access {
+    /// The instruction's.
+    pub index: usize,
+    pub path: Path,
+    /// The path, as a term.
     pub when: Term,
     pub space: Space,
     pub address: Term,
+    /// Where that is in the model of memory, which both programs lay out alike.
+    pub location: Term,
     pub bytes: u32,
     pub is_store: bool,
     /// True if the program promises that nothing stores there.

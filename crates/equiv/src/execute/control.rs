@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::{Node, Term};
 
-use super::executor::Executor;
+use super::executor::{Executor, Role};
 use super::state::{Ending, State};
 use super::strand::{Branch, Side};
 use crate::reason::Obstacle;
-use crate::setup::flow::topmost;
+use crate::setup::graph::topmost;
+use crate::terms::rewrite;
 use crate::terms::world::World;
 
 /// An indirect jump is split into at most this many cases.
@@ -56,6 +57,7 @@ impl Executor<'_> {
 
         // Lanes that end here leave the others together.
         let forks = !matches!(control, Control::End(_) | Control::Stop(_));
+        let when = self.share(&way.state.path, when);
         let Sides { taken, passed } = self.sides(&way.state, when, forks);
         let mut ways = Vec::new();
         if let Some(state) = passed {
@@ -100,6 +102,15 @@ impl Executor<'_> {
 
     /// If the test `forks`, the warp parts there wherever its lanes may disagree.
     fn sides(&mut self, state: &State, test: Term, forks: bool) -> Sides {
+        // The leader's impossible paths only cost terms, but the follower's would need partners.
+        let test = match self.role {
+            Role::Follower(_)
+                if let Some(holds) = self.oracle.decides(self.world, &state.path, test) =>
+            {
+                self.world.boolean(holds)
+            }
+            _ => test,
+        };
         let side = |holds| {
             let path = state.path.with(self.world, test, holds)?;
             Some(State {
@@ -113,7 +124,7 @@ impl Executor<'_> {
             && let Some(passed) = &mut passed
         {
             let branch = Branch {
-                index: state.index,
+                node: state.node,
                 nth: self.branches,
             };
             self.branches += 1;
@@ -147,12 +158,18 @@ impl Executor<'_> {
                 self.obstacle(&state.path, state.index, Obstacle::UnknownTarget);
                 continue;
             };
-            let sides = self.sides(&state, test, true);
+            let sides = match self.oracle.decides(self.world, &state.path, test) {
+                Some(holds) => Sides {
+                    taken: holds.then(|| state.clone()),
+                    passed: (!holds).then(|| state.clone()),
+                },
+                None => self.sides(&state, test, true),
+            };
             for (side, holds) in [(sides.taken, true), (sides.passed, false)] {
                 if let Some(state) = side {
                     let mut known = FxHashMap::default();
                     known.insert(test, self.world.boolean(holds));
-                    cases.push((state, self.world.substitute(target, &mut known)));
+                    cases.push((state, rewrite::substitute(self.world, target, &mut known)));
                 }
             }
         }

@@ -11,7 +11,8 @@ use super::executor::Executor;
 use super::state::{Ending, State};
 use super::step::Step;
 use crate::reason::Obstacle;
-use crate::setup::flow::topmost;
+use crate::setup::flow;
+use crate::setup::graph::topmost;
 use crate::setup::mode::Mode;
 use crate::setup::program::Register;
 use crate::terms::path::Path;
@@ -47,7 +48,7 @@ pub fn step(executor: &mut Executor, state: State) -> Vec<State> {
     };
     executor.branches = 0;
     let mut step = Step::new(executor, behaviour, state);
-    let guard = step.value(behaviour.guard);
+    let guard = step.shared_value(&step.path.clone(), behaviour.guard);
     let Some(path) = step.path.with(step.executor.world, guard, true) else {
         step.state.index += 1;
         return vec![step.state];
@@ -56,6 +57,8 @@ pub fn step(executor: &mut Executor, state: State) -> Vec<State> {
     step.path = path;
 
     step.require_partners();
+    step.require_convergence();
+    step.offer_order();
     let deferred = step.perform(guard);
     step.finish(guard, deferred)
 }
@@ -63,7 +66,8 @@ pub fn step(executor: &mut Executor, state: State) -> Vec<State> {
 impl Step<'_, '_> {
     /// Requires that the instruction need not wait for other lanes, and goes on as if it did not.
     fn require_partners(&mut self) {
-        let Some(must_wait) = self.retry_condition() else {
+        let code = self.executor.setting.program.code;
+        let Some(must_wait) = flow::retry_condition(code, self.state.index, self.behaviour) else {
             return;
         };
         let must_wait = self.value(must_wait);
@@ -74,42 +78,52 @@ impl Step<'_, '_> {
         let here = self.path.term(executor.world);
         let goes_on = executor.world.not(must_wait);
         let holds = executor.world.implies(here, goes_on);
-        executor.run.requirements.push((holds, ARRIVED));
+        executor.require(holds, ARRIVED);
         executor.assume_of_first(ARRIVED);
 
-        // A wait with no result is there to order memory.
-        let isa = executor.setting.isa();
-        let has_result = |effect: &Effect| match effect.action {
-            Action::Write { file, .. } => isa[file].prefix.is_some(),
-            ref other => matches!(other, Action::Store { .. }),
-        };
-        if !self.behaviour.effects.iter().any(has_result) {
-            executor.obstacle(&self.path, self.state.index, Obstacle::WarpSync);
+        if flow::only_waits(code, self.state.index, self.behaviour) {
+            self.event(
+                &self.path.clone(),
+                Request::new(Kind::WarpOrder, Vec::new()),
+            );
         }
         self.know(known);
     }
 
-    /// The spec has a lane wait for its partners by running the instruction again. This is the
-    /// behaviour's term for when it does.
-    fn retry_condition(&self) -> Option<Term> {
-        let terms = &self.behaviour.terms;
-        let effects = &self.behaviour.effects;
-        let offset = self.executor.setting.program.code.entries[self.state.index].offset;
-        let waits_if = |when: Term| {
-            effects.iter().any(|effect| {
-                effect.when == when
-                    && matches!(effect.action, Action::Yield { .. } | Action::Park { .. })
-            })
+    /// Where a compiler cannot tell that a warp is together, it branches to a slow copy of the code
+    /// if it is not. That is required never to happen, so the copy is not followed.
+    fn require_convergence(&mut self) {
+        if !self.executor.other_setting().is_source {
+            return;
+        }
+        let Some((test, if_diverged)) = flow::divergence_test(self.behaviour) else {
+            return;
         };
-        let retry = effects.iter().find(|effect| match effect.action {
-            Action::Jump(target) => {
-                terms.as_constant(target) == Some(offset.into())
-                    && terms.as_constant(effect.when).is_none()
-                    && waits_if(effect.when)
-            }
-            _ => false,
-        })?;
-        Some(retry.when)
+        let jumps = self.value(test);
+        let executor = &mut *self.executor;
+        let Some(known) = self.known.with(executor.world, jumps, !if_diverged) else {
+            return;
+        };
+        let here = self.path.term(executor.world);
+        let is_together = executor.world.equals(jumps, (!if_diverged).into());
+        let holds = executor.world.implies(here, is_together);
+        executor.require(holds, "the warp is together where a branch tests that");
+        // The masks have unknown parts, so the test is not worked out again.
+        let outcome = executor.world.boolean(!if_diverged);
+        self.know(known);
+        self.values.insert(test, outcome);
+    }
+
+    /// Lanes that run together are in step, so machine code needs no instruction to order their
+    /// accesses. Where the source orders them, the compiler leaves one that does nothing.
+    fn offer_order(&mut self) {
+        let source = self.executor.other_setting();
+        if source.is_source && source.flow.orders_lanes && self.behaviour.effects.is_empty() {
+            self.event(
+                &self.path.clone(),
+                Request::new(Kind::WarpOrder, Vec::new()),
+            );
+        }
     }
 
     fn perform(&mut self, guard: Term) -> Deferred {
@@ -123,12 +137,16 @@ impl Step<'_, '_> {
         }
 
         let mut deferred = Deferred::default();
+        let mut is_aggregated = false;
         for (number, effect) in behaviour.effects.iter().enumerate() {
             if behaviour.atomic && Some(number) == first_access {
-                // An atomic that states no reach holds for all who can see its memory.
-                let reach = behaviour.coherence().unwrap_or(Reach::System);
-                let request = Request::new(Kind::AtomicStart, Vec::new()).reaching(reach);
-                self.executor.event(&self.state, &self.path, request);
+                is_aggregated = self.aggregate().is_some();
+                if !is_aggregated {
+                    self.start_atomic(&self.path.clone());
+                }
+            }
+            if is_aggregated && is_access(effect) {
+                continue;
             }
             let when = self.value(effect.when);
             if let Some(path) = self.path.with(self.executor.world, when, true)
@@ -138,8 +156,7 @@ impl Step<'_, '_> {
                 deferred.controls.push((applies, control));
             }
             if behaviour.atomic && Some(number) == last_access {
-                let request = Request::new(Kind::AtomicEnd, Vec::new());
-                self.executor.event(&self.state, &self.path, request);
+                self.end_atomic(&self.path.clone());
             }
         }
         deferred
@@ -178,15 +195,15 @@ impl Step<'_, '_> {
                 address,
                 value,
             } => {
-                let value = self.value(value);
+                let value = self.shared_value(path, value);
                 let address = self.value(address);
                 self.store(path, space, address, value);
             }
             Action::Misaligned { .. } => {
                 let here = path.term(self.executor.world);
                 let is_avoided = self.executor.world.not(here);
-                let requirement = (is_avoided, "wide accesses are aligned");
-                self.executor.run.requirements.push(requirement);
+                self.executor
+                    .require(is_avoided, "wide accesses are aligned");
             }
             Action::Barrier {
                 number,
@@ -274,7 +291,7 @@ impl Step<'_, '_> {
             Order::Signal(name) => Request::new(Kind::Signal(name.clone()), vec![operand]),
             Order::Asynchronous => {
                 self.executor.run.assume(IN_FLIGHT);
-                Request::new(Kind::Copy, vec![self.unshifted(Space::Shared, operand)])
+                Request::new(Kind::Copy, vec![self.location(Space::Shared, operand)])
             }
             Order::Commit if has_copies => Request::new(Kind::Commit, Vec::new()),
             Order::Await if has_copies => Request::new(Kind::Await, vec![operand]),
@@ -288,7 +305,7 @@ impl Step<'_, '_> {
     }
 
     /// Sets an effect's outcome, which is zero where the effect does not happen.
-    fn produce(&mut self, effect: usize, when: Term, value: Term) {
+    pub fn produce(&mut self, effect: usize, when: Term, value: Term) {
         let world = &mut *self.executor.world;
         let width = world.width(value);
         let zero = world.constant(0, width);
@@ -318,10 +335,6 @@ impl Step<'_, '_> {
             && executor.world.is_constant(guard, true);
         let mut going_on = Vec::new();
         for Way { next, state } in ways {
-            if !deferred.controls.is_empty() {
-                let here = state.path.term(executor.world);
-                executor.run.cut_points.push(here);
-            }
             let index = match next {
                 Next::Instruction(index) => index,
                 Next::End(Ending::Exited) if exit_is_idle => following,

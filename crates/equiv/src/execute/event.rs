@@ -3,14 +3,17 @@
 //! They are not modelled. Each must pair with the same event in the other program, in the same runs
 //! and in the same order.
 
-use sassure_lang::ir::{Reach, Term};
+use sassure_lang::ir::{Reach, Space, Term};
 
 use super::memory::Moment;
 
 pub struct Event {
     /// The instruction's.
     pub index: usize,
+    pub node: usize,
     pub moment: Moment,
+    /// How many accesses the run had by then.
+    pub accesses: usize,
     pub request: Request,
     /// The instruction's name and modifiers, which stand for a reach that is not understood.
     pub mnemonic: String,
@@ -49,6 +52,14 @@ pub enum Kind {
     Await,
     /// Lanes that wait may give that up.
     GiveWay,
+    /// The accesses of a warp's lanes before this come before those after it.
+    WarpOrder,
+    /// An access that may reach what another lane has stored.
+    Exchange(Space),
+    /// A thread enters a loop that is proved by induction, and that may change these spaces.
+    Enter(Vec<Space>),
+    /// It goes round again, in the loop that it entered at this event.
+    Again(usize, Vec<Space>),
 }
 
 impl Event {
@@ -85,12 +96,40 @@ impl Kind {
     pub fn is_restriction(&self) -> bool {
         matches!(
             self,
-            Kind::Coherent { .. } | Kind::Fence(_) | Kind::Await | Kind::GiveWay
+            Kind::Coherent { .. } | Kind::Fence(_) | Kind::Await | Kind::GiveWay | Kind::WarpOrder
         )
     }
 
-    /// True if other threads may see this one's stores there, and it theirs.
-    pub fn shares_memory(&self) -> bool {
-        !matches!(self, Kind::Copy | Kind::Commit | Kind::GiveWay)
+    /// The spaces in which both programs must have stored the same by then. Afterwards they may
+    /// hold anything.
+    pub fn spaces(&self) -> Vec<Space> {
+        match self {
+            Kind::Copy | Kind::Commit | Kind::GiveWay => Vec::new(),
+            Kind::Exchange(space) => vec![*space],
+            Kind::Enter(spaces) | Kind::Again(_, spaces) => spaces.clone(),
+            Kind::Barrier { .. }
+            | Kind::Meeting
+            | Kind::AtomicStart
+            | Kind::AtomicEnd
+            | Kind::Coherent { .. }
+            | Kind::Fence(_)
+            | Kind::Signal(_)
+            | Kind::Await
+            | Kind::WarpOrder => vec![Space::Global, Space::Shared],
+        }
+    }
+
+    pub fn is_of_a_loop(&self) -> bool {
+        matches!(self, Kind::Enter(_) | Kind::Again(..))
+    }
+
+    /// True if the two must come in the same order in both programs. The exchanges of each space
+    /// have an order of their own.
+    pub fn is_ordered_with(&self, other: &Kind) -> bool {
+        match (self, other) {
+            _ if self.is_of_a_loop() || other.is_of_a_loop() => true,
+            (Kind::Exchange(_), _) | (_, Kind::Exchange(_)) => self == other,
+            _ => true,
+        }
     }
 }

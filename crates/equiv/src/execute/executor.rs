@@ -1,59 +1,108 @@
 //! What a run keeps while it is under way, and how it records what instructions do.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::{Space, Term};
+use sassure_lang::ir::Term;
 
-use super::access::Access;
-use super::event::{Event, Kind, Request};
-use super::interference::{Interference, Log};
-use super::invariant::Invariant;
-use super::run::Run;
-use super::state::{Ending, State};
+use super::guesses::Guesses;
+use super::guide::Guide;
+use super::interference::Log;
+use super::memory::Memory;
+use super::run::{CutPoint, Run};
+use super::state::{Ending, State, Unwritten};
 use super::strand::{Branch, Strand};
-use super::traffic::{self, Exchange, Pairing, Pairings, SPACES, Traffic};
+use super::traffic::Traffic;
+use crate::matching::matcher::Matcher;
+use crate::oracle::Oracle;
 use crate::reason::{Obstacle, Reason};
-use crate::setup::mode::Mode;
+use crate::setup::precondition::LoopInvariant;
 use crate::setup::program::Register;
 use crate::setup::setting::Setting;
 use crate::terms::path::Path;
-use crate::terms::world::{Epoch, World};
+use crate::terms::world::World;
 
-/// How a program is run.
+/// How two programs are run.
 #[derive(Clone, Copy)]
 pub struct Plan<'a> {
-    pub loops: Loops<'a>,
-    pub pairings: Pairings,
+    pub settings: &'a [Setting<'a>; 2],
+    /// The side that runs first. The other follows its loops, and takes on its terms.
+    pub leader: usize,
+    pub invariants: &'a [LoopInvariant],
+    pub loops: Loops,
+    /// A loop that is unrolled goes round on a new condition at most this often.
+    pub bound: u32,
+    /// False if each thread is to see only its own stores, whatever its lanes may exchange.
+    pub pairs_exchanges: bool,
+    pub deadline: Instant,
+    /// How many terms the world may come to have.
+    pub max_terms: usize,
 }
 
-#[derive(Clone, Copy)]
-pub enum Loops<'a> {
-    /// Each goes round on a new condition at most this often.
-    Unrolled(u32),
-    /// One round of each, from any state that meets its invariant.
-    Inductive(&'a [Invariant]),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Loops {
+    Unrolled,
+    /// One round of each stands for all, and only says which variables are equal.
+    Classes,
+    /// The same, where variables that count are functions of the number of rounds.
+    Counters,
+    /// The same, where the first program's counters are assumed not to overflow.
+    SmallCounters,
+}
+
+pub enum Role<'a> {
+    Leader,
+    Follower(Box<Guide<'a>>),
+    /// It runs one round of a loop to see what that does, and nothing of it is kept.
+    Probe,
+}
+
+/// Why a run is given up.
+pub enum Halt {
+    /// A guess has changed.
+    Stale,
+    Failed(Reason),
+}
+
+/// The states inside one round of a loop, or outside all loops.
+#[derive(Default)]
+pub struct Frame {
+    pub of_loop: Option<usize>,
+    /// Those that have yet to go on.
+    pub pending: Vec<State>,
+    /// Those that have gone back to the header.
+    pub again: Vec<State>,
 }
 
 pub struct Executor<'a> {
     pub world: &'a mut World,
-    pub setting: &'a Setting<'a>,
+    pub oracle: &'a mut Oracle,
+    pub guesses: &'a mut Guesses,
     pub plan: Plan<'a>,
+    /// 0 for the first program, and 1 for the second.
+    pub side: usize,
+    pub setting: &'a Setting<'a>,
+    pub role: Role<'a>,
     pub run: Run,
     /// The lanes that hold threads.
     pub start: Path,
-    /// The states that have yet to go on.
-    pub pending: Vec<State>,
+    /// The innermost is last.
+    pub frames: Vec<Frame>,
+    /// How many loops have states that are in no frame.
+    pub loops_with_states_aside: usize,
+    /// The strands that have gone round again after a typical round.
+    pub gone_round: Vec<Strand>,
     pub steps: usize,
     /// How many times the present instruction has branched.
     pub branches: usize,
     /// For each space that threads share.
     pub traffic: [Traffic; 2],
-    /// What earlier tries at this run have logged.
-    pub interference: &'a Interference,
     pub log: Log,
-    /// For the second program, the events that it has to have.
-    first_events: Option<&'a [Event]>,
+    /// For a probe, true if it has passed an event that shares memory.
+    pub shares_memory: bool,
+    /// The place of each term's last cut point.
+    noted: FxHashMap<Term, usize>,
     /// The values that crossed between lanes in a loop's typical round, each with that loop's
     /// exits.
     of_one_round: FxHashMap<Term, BTreeSet<Branch>>,
@@ -62,37 +111,103 @@ pub struct Executor<'a> {
 impl<'a> Executor<'a> {
     pub fn new(
         world: &'a mut World,
-        setting: &'a Setting<'a>,
+        oracle: &'a mut Oracle,
+        guesses: &'a mut Guesses,
         plan: Plan<'a>,
-        first_events: Option<&'a [Event]>,
-        interference: &'a Interference,
+        side: usize,
+        role: Role<'a>,
+        memory: Memory,
     ) -> Self {
+        let setting = &plan.settings[side];
         Executor {
-            run: Run::new(world, setting),
+            run: Run::new(memory),
             start: setting.whole_path(world),
             world,
-            setting,
+            oracle,
+            guesses,
             plan,
-            pending: Vec::new(),
+            side,
+            setting,
+            role,
+            frames: vec![Frame::default()],
+            loops_with_states_aside: 0,
+            gone_round: Vec::new(),
             steps: 0,
             branches: 0,
             traffic: Default::default(),
-            interference,
             log: Log::default(),
-            first_events,
+            shares_memory: false,
+            noted: FxHashMap::default(),
             of_one_round: FxHashMap::default(),
         }
     }
 
-    /// 0 for the first program, and 1 for the second.
-    pub fn side(&self) -> usize {
-        self.first_events.is_some().into()
+    pub fn other_setting(&self) -> &'a Setting<'a> {
+        &self.plan.settings[1 - self.side]
+    }
+
+    /// `None` unless this is the follower, and there is a solver.
+    pub fn matcher(&mut self) -> Option<Matcher<'_>> {
+        match &mut self.role {
+            Role::Follower(guide) if self.oracle.is_active() => Some(Matcher {
+                world: self.world,
+                oracle: self.oracle,
+                leader: guide.leader,
+                memo: &mut guide.memo,
+            }),
+            _ => None,
+        }
+    }
+
+    /// Offers the other program a value that is computed on the path. The follower gets the
+    /// leader's term for it, if there is one.
+    pub fn share(&mut self, path: &Path, value: Term) -> Term {
+        if let Some(mut matcher) = self.matcher() {
+            return matcher.find(path, value);
+        }
+        self.note(path, value);
+        value
+    }
+
+    /// Records a cut point, if some other run will look at it.
+    pub fn note(&mut self, path: &Path, term: Term) {
+        let is_wanted = match self.role {
+            Role::Leader => self.oracle.is_active(),
+            Role::Follower(_) => false,
+            Role::Probe => true,
+        };
+        if !is_wanted || self.world.as_constant(term).is_some() {
+            return;
+        }
+        let cut_points = &mut self.run.cut_points;
+        if let Some(&last) = self.noted.get(&term)
+            && path.is_within(self.world, &cut_points[last].path)
+        {
+            return;
+        }
+        self.noted.insert(term, cut_points.len());
+        let point = || CutPoint {
+            term,
+            path: path.clone(),
+        };
+        cut_points.push(point());
+        if self.world.is_crossing(term) {
+            self.run.crossings.push(point());
+        }
     }
 
     /// Records an assumption that is made of the first program, and proved of the second.
     pub fn assume_of_first(&mut self, assumption: &str) {
-        if self.side() == 0 {
+        if self.side == 0 {
             self.run.assume(assumption);
+        }
+    }
+
+    /// Records what is assumed of the first program, and has to be proved of the second.
+    pub fn require(&mut self, holds: Term, words: &'static str) {
+        self.run.requirements.push((holds, words));
+        if self.side == 0 {
+            self.oracle.assume(self.world, holds);
         }
     }
 
@@ -112,6 +227,20 @@ impl<'a> Executor<'a> {
         self.run.ends.push((ending, state));
     }
 
+    pub fn unwritten(&self) -> Unwritten {
+        if self.setting.is_source && self.oracle.is_active() {
+            Unwritten::Adopts
+        } else {
+            Unwritten::StaysOpen
+        }
+    }
+
+    /// The states that are not running now, and have not ended.
+    pub fn waiting(&self) -> impl Iterator<Item = &State> {
+        let frames = self.frames.iter();
+        frames.flat_map(|frame| frame.pending.iter().chain(&frame.again))
+    }
+
     /// A register as the state's instruction finds it.
     pub fn read(&mut self, state: &State, register: Register) -> Term {
         let value = state.read(self.world, self.setting, register);
@@ -119,7 +248,8 @@ impl<'a> Executor<'a> {
             return value;
         }
         self.log.read(&state.strand, state.index, register, value);
-        if self.interference.reads.contains(&(state.index, register)) {
+        let interference = &self.guesses.interference[self.side];
+        if interference.reads.contains(&(state.index, register)) {
             let width = self.world.width(value);
             return self.world.havoc(width);
         }
@@ -133,78 +263,6 @@ impl<'a> Executor<'a> {
             let value = self.read(state, register);
             state.registers.insert(register, value);
         }
-    }
-
-    /// Records a request that the state's instruction makes on `path`.
-    pub fn event(&mut self, state: &State, path: &Path, request: Request) {
-        let text = self.setting.program.code.text(state.index);
-        let mnemonic = text.split(' ').find(|word| !word.starts_with('@'));
-        let event = Event {
-            index: state.index,
-            moment: self.run.memory.now(path),
-            request,
-            mnemonic: mnemonic.unwrap_or_default().to_owned(),
-            is_apart: state.strand.is_apart(),
-        };
-        let kind = &event.request.kind;
-        let number = self.run.events.len();
-
-        // The second program may have restrictions that the first lacks, and they pair with
-        // nothing.
-        let is_extra = self.first_events.is_some_and(|first| {
-            let wanted = first.get(number);
-            !wanted.is_some_and(|wanted| event.stands_for(wanted))
-        });
-        if kind.is_restriction() && is_extra {
-            return;
-        }
-        if kind.shares_memory() {
-            for space in SPACES {
-                self.run.memory.havoc(path, space, Epoch::Event(number));
-            }
-        }
-        if let Kind::Barrier { .. } = kind {
-            for traffic in &mut self.traffic {
-                traffic.settle(path);
-            }
-        }
-        self.run.cut_points.extend(&event.request.operands);
-        self.run.events.push(event);
-    }
-
-    /// Records the exchange that an access is, if the plan pairs it. The instruction at `index` is
-    /// about to make the access on `path`.
-    pub fn exchange(&mut self, path: &Path, index: usize, access: &Access, is_coherent: bool) {
-        let Some(space) = traffic::index_of(access.space) else {
-            return;
-        };
-        let mode = self.setting.mode;
-        let run = &mut self.run;
-        let traffic = &mut self.traffic[space];
-        // The least pairing under which this access is an exchange, if the run needs it to be one.
-        let needed = if is_coherent && access.space == Space::Shared {
-            // Machine code has no mark for these, so every access of the space has to keep its
-            // place.
-            Some(Pairing::Everything)
-        } else if mode != Mode::Validation
-            && traffic.may_involve_others(self.world, mode, &run.accesses, path, access)
-        {
-            Some(Pairing::Possible)
-        } else {
-            None
-        };
-        if let Some(needed) = needed {
-            run.pairings[space] = run.pairings[space].max(needed);
-        }
-
-        if self.plan.pairings[space] >= needed.unwrap_or(Pairing::Everything) {
-            let epoch = Epoch::Exchange(run.exchanges[space].len());
-            let moment = run.memory.now(path);
-            run.exchanges[space].push(Exchange { index, moment });
-            run.memory.havoc(path, access.space, epoch);
-            traffic.settle(path);
-        }
-        traffic.add_access(run.accesses.len());
     }
 
     /// Remembers a value that crossed between the lanes of one round of a loop.

@@ -10,6 +10,25 @@ pub fn may_fuse(terms: &Terms) -> bool {
     terms.iter().any(is_fusable)
 }
 
+/// True if the term is a product that a later sum may be fused with, or the negation of one.
+pub fn is_pending(world: &World, term: Term) -> bool {
+    match world.node(term) {
+        Node::Binary(BinaryOp::Xor, inner, _) => is_pending(world, inner),
+        Node::Loose(Looseness::Fusable, result) => {
+            let unflushed = match world.node(result) {
+                Node::Select(_, _, unflushed) => unflushed,
+                _ => result,
+            };
+            matches!(
+                world.node(unflushed),
+                Node::Loose(Looseness::AnyNan(_), product)
+                    if matches!(world.node(product), Node::Float(FloatOp::Multiply, ..))
+            )
+        }
+        _ => false,
+    }
+}
+
 /// `x`, if the term has the shape of an instruction's flush of a subnormal `x` to zero.
 pub fn without_flush(terms: &Terms, format: FloatFormat, term: Term) -> Option<Term> {
     let Node::Select(_, zero, x) = terms.node(term) else {

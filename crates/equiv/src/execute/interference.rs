@@ -12,7 +12,7 @@ use super::strand::Strand;
 use crate::setup::program::Register;
 use crate::terms::world::World;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Interference {
     /// The instructions at which another strand may have changed a register.
     pub reads: BTreeSet<(usize, Register)>,

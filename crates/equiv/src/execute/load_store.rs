@@ -1,22 +1,25 @@
 //! Loads and stores, and which memory they reach. A generic address is split into cases, one for
 //! each window that it may lie in.
 
-use sassure_lang::ir::{BinaryOp, Node, Space, Term};
+use sassure_lang::ir::{BinaryOp, Looseness, Node, Space, Term};
 use sassure_lang::{Direction, FieldKind};
 use sassure_program::BANK_BYTES;
 
 use super::access::Access;
 use super::event::{Kind, Request};
-use super::memory::word_of;
+use super::memory::{Moment, Piece, Store, location_bits};
 use super::run::Descriptor;
 use super::step::Step;
 use crate::reason::Obstacle;
 use crate::setup::program::Register;
 use crate::terms::path::Path;
-use crate::terms::world::World;
+use crate::terms::rewrite;
+use crate::terms::world::{Unknown, World};
 
 const GLOBAL_POINTERS: &str = "generic pointers that come from outside point to global memory";
 const NO_CONSTANT_POINTERS: &str = "no generic pointer points to constant memory";
+const DEFINED_ADDRESSES: &str =
+    "each matrix in memory has the alignment and stride that PTX demands";
 
 /// Where an access goes on one path.
 struct Target {
@@ -28,12 +31,18 @@ struct Target {
 impl Step<'_, '_> {
     pub fn load(&mut self, path: &Path, space: Space, address: Term, bytes: u32) -> Term {
         let mut value = None;
-        for mut target in self.targets(path, space, address) {
-            target.address = self.unshifted(target.space, target.address);
-            self.announce(&target, bytes, None);
+        for target in self.targets(path, space, address) {
+            let access = self.announce(&target, bytes, None);
+            // Nothing stores there, so it holds what it held at the start.
+            let is_as_it_was =
+                access.is_unchanging && self.executor.other_setting().flow.loads_unchanging;
             let world = &mut *self.executor.world;
             let memory = &self.executor.run.memory;
-            let loaded = memory.load(world, &target.path, target.space, target.address, bytes);
+            let moment = Moment {
+                path: access.path,
+                entries: if is_as_it_was { 0 } else { memory.log_length() },
+            };
+            let loaded = memory.load(world, &moment, target.space, access.location, bytes);
             let is_here = target.path.given(world, &self.path);
             value = Some(value.map_or(loaded, |other| world.select(is_here, loaded, other)));
         }
@@ -42,34 +51,38 @@ impl Step<'_, '_> {
 
     pub fn store(&mut self, path: &Path, space: Space, address: Term, value: Term) {
         let bytes = self.executor.world.width(value) / 8;
-        for mut target in self.targets(path, space, address) {
-            target.address = self.unshifted(target.space, target.address);
-            self.announce(&target, bytes, Some(value));
+        for target in self.targets(path, space, address) {
+            let Access { location, .. } = self.announce(&target, bytes, Some(value));
             let executor = &mut *self.executor;
-            let Target {
-                path,
-                space,
-                address,
-            } = target;
-            if space == Space::Constant {
-                executor.obstacle(&path, self.state.index, Obstacle::StoreToConstant);
+            let index = self.state.index;
+            if target.space == Space::Constant {
+                executor.obstacle(&target.path, index, Obstacle::StoreToConstant);
             } else {
+                let piece = Piece { location, bytes };
+                let store = Store {
+                    index,
+                    piece,
+                    value,
+                };
                 let memory = &mut executor.run.memory;
-                memory.store(executor.world, &path, space, address, value);
+                memory.store(executor.world, &target.path, target.space, store);
             }
         }
     }
 
-    /// The address as the other program has it.
-    pub fn unshifted(&mut self, space: Space, address: Term) -> Term {
-        let shift = self.executor.setting.shared_shift;
-        if space != Space::Shared || shift == 0 {
-            return address;
-        }
+    /// Where the address is in the model of memory. Only addresses in bounds are modelled, so the
+    /// upper bits of one in a small space are left out.
+    pub fn location(&mut self, space: Space, address: Term) -> Term {
+        let setting = self.executor.setting;
+        let shift = match space {
+            Space::Shared => setting.shared_shift,
+            Space::Local => setting.local_shift,
+            _ => 0,
+        };
         let world = &mut *self.executor.world;
-        let narrow = world.slice(address, 0, 32);
-        let shifted = minus(world, narrow, shift);
-        world.resize(shifted, 64)
+        let narrow = world.resize(address, location_bits(space));
+        let narrow = world.canonical(narrow);
+        minus(world, narrow, shift)
     }
 
     /// Records the uniform registers that an access names, and of which its behaviour makes
@@ -125,13 +138,36 @@ impl Step<'_, '_> {
     }
 
     /// Records an access that is about to be made, with the event or the exchange that it is.
-    fn announce(&mut self, target: &Target, bytes: u32, stored: Option<Term>) {
+    fn announce(&mut self, target: &Target, bytes: u32, stored: Option<Term>) -> Access {
         let Target { space, address, .. } = *target;
+        let path = &target.path;
+        let mut location = self.location(space, address);
+        match self.executor.matcher() {
+            Some(mut matcher) => {
+                location = matcher.address(path, space, location);
+                if bytes < 4 && stored.is_none() && matcher.leader_loads_words_in(space) {
+                    location = matcher.within_word(path, location);
+                }
+            }
+            None => self.executor.note(path, location),
+        }
+        let world = &mut *self.executor.world;
+        // Shared memory is bounded as the other program has it, and local memory as this one has.
+        let is_narrow = world.greatest(address) >> location_bits(space) == 0;
+        let address = match space {
+            Space::Local if self.executor.setting.local_shift != 0 => address,
+            Space::Shared if self.executor.setting.shared_shift != 0 => world.resize(location, 64),
+            _ if is_narrow => world.resize(location, 64),
+            _ => address,
+        };
         let is_store = stored.is_some();
         let access = Access {
-            when: target.path.term(self.executor.world),
+            index: self.state.index,
+            path: path.clone(),
+            when: path.term(world),
             space,
             address,
+            location,
             bytes,
             is_store,
             is_unchanging: space == Space::Global && self.behaviour.loads_unchanging(),
@@ -150,17 +186,39 @@ impl Step<'_, '_> {
         }
 
         let executor = &mut *self.executor;
-        executor.exchange(&target.path, self.state.index, &access, coherence.is_some());
-        let cut_points = &mut executor.run.cut_points;
-        cut_points.extend([access.when, address]);
-        cut_points.extend(stored);
-        for nth in 0..bytes.div_ceil(4) {
-            cut_points.push(word_of(executor.world, address, nth));
+        executor.exchange(&mut self.state, &access, coherence.is_some());
+        executor.run.accesses.push(access.clone());
+        access
+    }
+
+    /// An instruction of the source may leave its address undefined, if its operands break a rule.
+    /// That is like a fault: the first program is taken not to do it, and the second proved not to.
+    fn defined_address(&mut self, path: &Path, address: Term) -> Term {
+        let executor = &mut *self.executor;
+        let world = &mut *executor.world;
+        if executor.setting.is_source
+            && self
+                .behaviour
+                .looseness()
+                .any(|kind| kind == Looseness::Unspecified)
+            && let Node::Select(is_defined, defined, stray) = world.node(address)
+            && let Node::Binary(BinaryOp::Xor, _, departure) = world.node(stray)
+            && let Some(Unknown::Noise { .. }) = world.unknown_of(departure)
+        {
+            let here = path.term(world);
+            let fact = world.implies(here, is_defined);
+            executor.assume_of_first(DEFINED_ADDRESSES);
+            executor.require(fact, DEFINED_ADDRESSES);
+            executor
+                .oracle
+                .learn_zeros(executor.world, path, is_defined);
+            return defined;
         }
-        executor.run.accesses.push(access);
+        address
     }
 
     fn targets(&mut self, path: &Path, space: Space, address: Term) -> Vec<Target> {
+        let address = self.defined_address(path, address);
         let mut path = path.clone();
         if space != Space::Generic {
             return vec![Target {
@@ -215,6 +273,9 @@ impl Step<'_, '_> {
         let is_outside = executor.world.not(is_inside);
         let fact = executor.world.implies(here, is_outside);
         executor.run.facts.push(fact);
+        if executor.side == 0 {
+            executor.oracle.assume(executor.world, fact);
+        }
         // The second program is proved to reach only the global memory that the first does.
         executor.assume_of_first(if executor.setting.has_open_windows {
             NO_CONSTANT_POINTERS
@@ -226,7 +287,7 @@ impl Step<'_, '_> {
 
 /// Subtracts by adding, which is the form that the analyses of addresses know.
 fn minus(world: &mut World, term: Term, constant: u64) -> Term {
-    world.binary_constant(BinaryOp::Add, term, u128::from(constant).wrapping_neg())
+    rewrite::plus(world, term, u128::from(constant).wrapping_neg())
 }
 
 /// The address in the space for an offset into its window.
@@ -250,7 +311,20 @@ fn is_made_from(world: &World, address: Term, base: u64) -> bool {
     let is_near = |value: u128, start: u128| {
         start != 0 && value.wrapping_sub(start) < u128::from(Space::WINDOW_BYTES) / 2
     };
-    let cone = world.cone([address]);
+    // A loop's variable is made of what it was on entry, too.
+    let mut roots = vec![address];
+    let cone = loop {
+        let cone = world.cone(roots.iter().copied());
+        let origins = cone.iter().filter_map(|part| world.origins.get(part));
+        let new: Vec<Term> = origins
+            .filter(|one| !roots.contains(one))
+            .copied()
+            .collect();
+        if new.is_empty() {
+            break cone;
+        }
+        roots.extend(new);
+    };
     let mut constants = cone.iter().filter_map(|&term| world.as_constant(term));
     constants.any(|value| {
         is_near(value, base) || is_near(value, low_half) || (high_half != 0 && value == high_half)

@@ -1,14 +1,16 @@
-//! One thread's view of memory: a log of its stores, word by word, over unknown contents.
+//! One thread's view of memory: a log of its stores, of a word or less each, over unknown contents.
 //!
 //! A load becomes a chain of selects over the stores before it, by the read-over-write axiom of the
 //! theory of arrays.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use sassure_lang::ir::{BinaryOp, Node, Space, Term};
+use sassure_lang::ir::{BinaryOp, Node, Space, Term, sign_extend};
 
 use crate::setup::setting::{Constants, Setting};
 use crate::terms::path::Path;
+use crate::terms::rewrite;
 use crate::terms::world::{Epoch, Unknown, WORD_INDEX_BITS, World};
 
 /// An indexed read among more known constants than this gives an unknown.
@@ -16,9 +18,10 @@ const MAX_CONSTANTS_SEARCHED: usize = 2048;
 /// A word of constant memory has its bank above this many bits of its index.
 const BANK_SHIFT: u32 = 30;
 
+#[derive(Clone)]
 pub struct Memory {
     log: Vec<Entry>,
-    constants: Constants,
+    constants: Arc<Constants>,
     /// The program's name, which tells its own unknowns from the other's.
     owner: &'static str,
     /// What the other words of bank 0 are.
@@ -33,32 +36,40 @@ pub struct Moment {
     pub entries: usize,
 }
 
-struct Entry {
+#[derive(Clone)]
+pub struct Entry {
     space: Space,
-    path: Path,
-    change: Change,
+    pub path: Path,
+    pub change: Change,
 }
 
-#[derive(Clone, Copy)]
-enum Change {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
     Store(Store),
     /// The whole space takes unknown contents.
     Havoc(Epoch),
 }
 
-#[derive(Clone, Copy)]
-struct Store {
-    word: Term,
-    value: Term,
-    /// For each byte of the word, true if it is stored.
-    covers: [Term; 4],
+#[derive(Clone, Copy, PartialEq)]
+pub struct Store {
+    /// The instruction's.
+    pub index: usize,
+    pub piece: Piece,
+    pub value: Term,
+}
+
+/// One, two or four bytes that are taken to be aligned.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Piece {
+    pub location: Term,
+    pub bytes: u32,
 }
 
 impl Memory {
     pub fn new(world: &mut World, setting: &Setting) -> Memory {
         Memory {
             log: Vec::new(),
-            constants: setting.constants(world),
+            constants: Arc::new(setting.constants(world)),
             owner: setting.name,
             driver: setting.driver(),
         }
@@ -80,6 +91,10 @@ impl Memory {
         self.log[entries].iter().map(|entry| entry.space)
     }
 
+    pub fn since(&self, entries: usize) -> &[Entry] {
+        &self.log[entries..]
+    }
+
     pub fn has_changed(&self, space: Space) -> bool {
         self.log.iter().any(|entry| entry.space == space)
     }
@@ -89,120 +104,86 @@ impl Memory {
         self.push(path, space, Change::Havoc(epoch));
     }
 
-    /// The address is taken to be aligned.
+    /// The location is taken to be aligned.
     pub fn load(
         &self,
         world: &mut World,
-        path: &Path,
+        moment: &Moment,
         space: Space,
-        address: Term,
+        location: Term,
         bytes: u32,
     ) -> Term {
-        let now = self.now(path);
         let mut words = None;
-        for nth in 0..bytes.div_ceil(4) {
-            let word = word_of(world, address, nth);
-            let next = match space {
-                Space::Constant => self.constant(world, word),
-                _ => self.read(world, &now, space, word),
+        for piece in Piece::all(world, location, bytes) {
+            let next = if space == Space::Constant {
+                let word = piece.word(world);
+                let word = self.constant(world, word);
+                piece.within(world, word)
+            } else {
+                self.read(world, moment, space, piece)
             };
             words = Some(words.map_or(next, |lower| world.concat(next, lower)));
         }
-
-        // The low bits of the address choose a part of a word.
-        let mut value = words.expect("an access has bytes");
-        for bit in (bytes.ilog2()..2).rev() {
-            let half_width = 8 << bit;
-            let is_upper = world.slice(address, bit, 1);
-            let lower = world.slice(value, 0, half_width);
-            let upper = world.slice(value, half_width, half_width);
-            value = world.select(is_upper, upper, lower);
-        }
-        value
+        words.expect("an access has bytes")
     }
 
-    /// The address is taken to be aligned.
-    pub fn store(
-        &mut self,
-        world: &mut World,
-        path: &Path,
-        space: Space,
-        address: Term,
-        mut value: Term,
-    ) {
-        let bytes = world.width(value) / 8;
-        let covers = [0, 1, 2, 3].map(|byte: u128| {
-            if bytes >= 4 {
-                return world.boolean(true);
-            }
-            let part = world.slice(address, bytes.ilog2(), 2 - bytes.ilog2());
-            world.equals(part, byte >> bytes.ilog2())
-        });
-        while world.width(value) < 32 {
-            value = world.concat(value, value);
-        }
-        for nth in 0..bytes.div_ceil(4) {
-            let store = Store {
-                word: word_of(world, address, nth),
-                value: world.slice(value, 32 * nth, 32),
-                covers,
-            };
-            self.push(path, space, Change::Store(store));
+    /// The location is taken to be aligned.
+    pub fn store(&mut self, world: &mut World, path: &Path, space: Space, whole: Store) {
+        let pieces = Piece::all(world, whole.piece.location, whole.piece.bytes);
+        for (nth, piece) in (0..).zip(pieces) {
+            let value = rewrite::slice(world, whole.value, 32 * nth, 8 * piece.bytes);
+            self.push(
+                path,
+                space,
+                Change::Store(Store {
+                    piece,
+                    value,
+                    ..whole
+                }),
+            );
         }
     }
 
-    /// The value of the word with this index.
-    pub fn read(&self, world: &mut World, moment: &Moment, space: Space, word: Term) -> Term {
+    pub fn read(&self, world: &mut World, moment: &Moment, space: Space, piece: Piece) -> Term {
+        let word = piece.word(world);
         let lane = world.lane;
         let word_in_lane = world.concat(lane, word);
-        let mut value = match space {
-            Space::Local => world.at(Unknown::Memory(space), word_in_lane, 32),
-            _ => world.at(Unknown::Memory(space), word, 32),
+        let unknown = |world: &mut World, epoch| {
+            let whole = match (epoch, space) {
+                (Some(epoch), _) => world.at(Unknown::Left(epoch, space), word_in_lane, 32),
+                (None, Space::Local) => world.at(Unknown::Memory(space), word_in_lane, 32),
+                (None, _) => world.at(Unknown::Memory(space), word, 32),
+            };
+            piece.within(world, whole)
         };
-        for (when, change) in self.changes(world, moment, space) {
-            value = match change {
+
+        let mut value = unknown(world, None);
+        for (when, entry) in self.changes(world, moment, space) {
+            value = match entry.change {
                 Change::Havoc(epoch) => {
-                    let left = world.at(Unknown::Left(epoch, space), word_in_lane, 32);
+                    let left = unknown(world, Some(epoch));
                     world.select(when, left, value)
                 }
-                Change::Store(store) => {
-                    let is_same = same_word(world, word, store.word);
-                    let hits = world.and(when, is_same);
-                    store.over(world, hits, value)
-                }
+                Change::Store(store) => store.over(world, when, piece, value),
             };
         }
         value
     }
 
-    /// A bit for each byte of the word that this thread has stored since the last havoc.
-    pub fn written(&self, world: &mut World, moment: &Moment, space: Space, word: Term) -> Term {
-        let none = world.constant(0, 4);
+    /// The bits of the piece that this thread has stored since the last havoc.
+    pub fn written(&self, world: &mut World, moment: &Moment, space: Space, piece: Piece) -> Term {
+        let none = world.constant(0, 8 * piece.bytes);
         let mut written = none;
-        for (when, change) in self.changes(world, moment, space) {
-            written = match change {
+        for (when, entry) in self.changes(world, moment, space) {
+            written = match entry.change {
                 Change::Havoc(_) => world.select(when, none, written),
                 Change::Store(store) => {
-                    let is_same = same_word(world, word, store.word);
-                    let covers = joined(world, store.covers);
-                    let hits = world.and(when, is_same);
-                    let more = world.or(written, covers);
-                    world.select(hits, more, written)
+                    let value = world.constant(u128::MAX, 8 * store.piece.bytes);
+                    Store { value, ..store }.over(world, when, piece, written)
                 }
             };
         }
         written
-    }
-
-    /// The indices of the words that may have been stored since the last sure havoc.
-    pub fn stored_words(&self, world: &mut World, moment: &Moment, space: Space) -> Vec<Term> {
-        let changes = self.changes(world, moment, space).into_iter();
-        changes
-            .filter_map(|(_, change)| match change {
-                Change::Store(store) => Some(store.word),
-                Change::Havoc(_) => None,
-            })
-            .collect()
     }
 
     fn push(&mut self, path: &Path, space: Space, change: Change) {
@@ -214,13 +195,13 @@ impl Memory {
     }
 
     /// The changes from the last sure havoc on, in order, each after its condition.
-    fn changes(&self, world: &mut World, moment: &Moment, space: Space) -> Vec<(Term, Change)> {
+    pub fn changes(&self, world: &mut World, moment: &Moment, space: Space) -> Vec<(Term, &Entry)> {
         let mut changes = Vec::new();
         let latest_first = self.log[..moment.entries].iter().rev();
         for entry in latest_first.filter(|entry| entry.space == space) {
             let when = entry.path.given(world, &moment.path);
             if !world.is_constant(when, false) {
-                changes.push((when, entry.change));
+                changes.push((when, entry));
             }
             if matches!(entry.change, Change::Havoc(_)) && world.is_constant(when, true) {
                 break;
@@ -259,19 +240,88 @@ impl Memory {
 }
 
 impl Store {
-    /// A word that held `old`, and that this store reaches if `hits`.
-    fn over(self, world: &mut World, hits: Term, old: Term) -> Term {
-        let is_whole = |&covers: &Term| world.is_constant(covers, true);
-        if self.covers.iter().all(is_whole) {
-            return world.select(hits, self.value, old);
+    /// A piece that held `old`, after this store is made where `when` holds.
+    fn over(self, world: &mut World, when: Term, piece: Piece, old: Term) -> Term {
+        if self.piece.bytes >= piece.bytes {
+            let hits = self.piece.holds(world, piece);
+            let hits = world.and(when, hits);
+            let new = match world.distance(self.piece.location, piece.location) {
+                _ if world.is_constant(hits, false) => return old,
+                Some(offset) => world.slice(self.value, 8 * offset as u32, 8 * piece.bytes),
+                None => piece.within(world, self.value),
+            };
+            return world.select(hits, new, old);
         }
-        let bytes = [0, 1, 2, 3].map(|byte: u32| {
-            let new_byte = world.slice(self.value, 8 * byte, 8);
-            let old_byte = world.slice(old, 8 * byte, 8);
-            let is_new = world.and(hits, self.covers[byte as usize]);
-            world.select(is_new, new_byte, old_byte)
-        });
-        joined(world, bytes)
+
+        let bytes = self.piece.bytes;
+        let mut parts = None;
+        for offset in (0..piece.bytes).step_by(bytes as usize) {
+            let location = rewrite::plus(world, piece.location, offset.into());
+            let old = world.slice(old, 8 * offset, 8 * bytes);
+            let next = self.over(world, when, Piece { location, bytes }, old);
+            parts = Some(parts.map_or(next, |lower| world.concat(next, lower)));
+        }
+        parts.expect("a piece has bytes")
+    }
+}
+
+impl Piece {
+    /// The pieces of an access. An aligned one cannot wrap around, in any width.
+    pub fn all(world: &mut World, location: Term, bytes: u32) -> Vec<Piece> {
+        let piece = |offset: u32| Piece {
+            location: rewrite::plus(world, location, offset.into()),
+            bytes: bytes.min(4),
+        };
+        (0..bytes).step_by(4).map(piece).collect()
+    }
+
+    /// The index of the word that has it.
+    pub fn word(self, world: &mut World) -> Term {
+        let width = world.width(self.location);
+        let index = rewrite::slice(world, self.location, 2, width - 2);
+        world.resize(index, WORD_INDEX_BITS)
+    }
+
+    /// True if the two plainly have no byte in common.
+    pub fn is_apart_from(self, world: &mut World, other: Piece) -> bool {
+        let width = world.width(self.location);
+        let distance = world.distance(self.location, other.location);
+        distance.is_some_and(|distance| {
+            let overlapping = 1 - i128::from(other.bytes)..self.bytes.into();
+            !overlapping.contains(&sign_extend(distance, width))
+        })
+    }
+
+    /// The condition that the other, which is no larger, lies in this one.
+    fn holds(self, world: &mut World, other: Piece) -> Term {
+        if let Some(offset) = world.distance(self.location, other.location) {
+            return world.boolean(offset <= (self.bytes - other.bytes).into());
+        }
+        let size_bits = self.bytes.ilog2();
+        let width = world.width(self.location) - size_bits;
+        let [own, theirs] =
+            [self, other].map(|piece| rewrite::slice(world, piece.location, size_bits, width));
+        rewrite::binary(world, BinaryOp::Equal, own, theirs)
+    }
+
+    /// Its part of the value of an aligned piece that holds it. The low bits of its location choose.
+    fn within(self, world: &mut World, mut value: Term) -> Term {
+        while world.width(value) > 8 * self.bytes {
+            let half_width = world.width(value) / 2;
+            let is_upper = rewrite::slice(world, self.location, (half_width / 8).ilog2(), 1);
+            let lower = world.slice(value, 0, half_width);
+            let upper = world.slice(value, half_width, half_width);
+            value = world.select(is_upper, upper, lower);
+        }
+        value
+    }
+}
+
+/// How many bits a location of the space has.
+pub fn location_bits(space: Space) -> u32 {
+    match space {
+        Space::Shared | Space::Local | Space::Tensor => 32,
+        Space::Global | Space::Generic | Space::Constant => 64,
     }
 }
 
@@ -304,48 +354,4 @@ pub fn without_zeros(world: &World, term: Term) -> Term {
         }
         _ => term,
     }
-}
-
-/// The index of the access's `nth` word. An aligned access cannot wrap around, in any width.
-pub fn word_of(world: &mut World, address: Term, nth: u32) -> Term {
-    let narrow = without_zeros(world, address);
-    let width = world.width(narrow);
-    let Displaced { base, offset } = Displaced::of(world, narrow);
-    let offset = offset.wrapping_add(4 * u128::from(nth));
-    let sum = world.binary_constant(BinaryOp::Add, base, offset);
-    let index = world.slice(sum, 2, width - 2);
-    world.resize(index, WORD_INDEX_BITS)
-}
-
-/// The condition that two indices are equal. Offsets from one base that are whole words apart need
-/// no solver.
-fn same_word(world: &mut World, a: Term, b: Term) -> Term {
-    if let Some(first) = address_of(world, a)
-        && let Some(second) = address_of(world, b)
-        && first.base == second.base
-        && (first.offset ^ second.offset) % 4 == 0
-    {
-        let width = world.width(first.base);
-        let first = world.constant(first.offset, width);
-        let second = world.constant(second.offset, width);
-        return world.equal(first, second);
-    }
-    world.equal(a, b)
-}
-
-/// The address that `word_of` made this index from.
-fn address_of(world: &World, word: Term) -> Option<Displaced> {
-    let index = without_zeros(world, word);
-    let Node::Slice(address, 2) = world.node(index) else {
-        return None;
-    };
-    let has_all_bits = world.width(address) == world.width(index) + 2;
-    has_all_bits.then(|| Displaced::of(world, address))
-}
-
-/// Concatenates four parts, of which the first is the lowest.
-fn joined(world: &mut World, parts: [Term; 4]) -> Term {
-    let low = world.concat(parts[1], parts[0]);
-    let high = world.concat(parts[3], parts[2]);
-    world.concat(high, low)
 }

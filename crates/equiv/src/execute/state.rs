@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sassure_lang::ir::Term;
 
 use super::strand::Strand;
-use crate::setup::flow::Stack;
+use crate::setup::graph::Stack;
 use crate::setup::program::Register;
 use crate::setup::setting::Setting;
 use crate::terms::path::Path;
@@ -18,23 +18,27 @@ const MERGE_WINDOW: usize = 16;
 pub struct State {
     /// The next instruction's.
     pub index: usize,
+    /// That instruction's, in the program's graph.
+    pub node: usize,
     pub path: Path,
     /// The registers that have been written.
     pub registers: BTreeMap<Register, Term>,
     pub stack: Stack,
-    /// By the instruction that a loop goes back to.
-    pub rounds: BTreeMap<usize, Rounds>,
+    /// How often it has jumped backwards in a way that the graph does not foresee.
+    pub strays: u32,
+    /// The number of the event whose vote it would find, if there has been one.
+    pub tally: Option<Term>,
     pub strand: Strand,
     /// The mask that its lanes wait for before the next instruction, if that has them all.
     pub awaits: Option<Term>,
 }
 
-/// How far a loop has been unrolled.
-#[derive(Clone, Default)]
-pub struct Rounds {
-    /// How often it has gone round on a new condition.
-    pub count: u32,
-    pub last_path: Path,
+/// What becomes of a register of the source that only one of two states has written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unwritten {
+    StaysOpen,
+    /// It may hold anything, so it is taken to hold what the other state has.
+    Adopts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,9 +62,18 @@ impl State {
         }
     }
 
+    pub fn tally(&self, world: &mut World) -> Term {
+        self.tally.unwrap_or_else(|| world.constant(u128::MAX, 32))
+    }
+
     /// One state for several whose paths exclude each other. Those that parted last are merged
     /// first.
-    pub fn merged(world: &mut World, setting: &Setting, mut states: Vec<State>) -> Option<State> {
+    pub fn merged(
+        world: &mut World,
+        setting: &Setting,
+        mut states: Vec<State>,
+        unwritten: Unwritten,
+    ) -> Option<State> {
         while states.len() > 1 {
             let last = states.len() - 1;
             let pairs = (last.saturating_sub(MERGE_WINDOW)..=last)
@@ -68,7 +81,7 @@ impl State {
             let (earlier, later) =
                 pairs.max_by_key(|&(a, b)| states[a].path.in_common(&states[b].path))?;
             let other = states.remove(later);
-            states[earlier].merge(world, setting, other);
+            states[earlier].merge(world, setting, other, unwritten);
         }
         let mut state = states.pop()?;
         state.finish_waiting();
@@ -80,7 +93,13 @@ impl State {
         Some(state)
     }
 
-    fn merge(&mut self, world: &mut World, setting: &Setting, mut other: State) {
+    fn merge(
+        &mut self,
+        world: &mut World,
+        setting: &Setting,
+        mut other: State,
+        unwritten: Unwritten,
+    ) {
         if self.awaits != other.awaits {
             self.finish_waiting();
             other.finish_waiting();
@@ -94,6 +113,12 @@ impl State {
         let written = self.registers.keys().chain(other.registers.keys());
         let written: BTreeSet<Register> = written.copied().collect();
         for register in written {
+            if unwritten == Unwritten::Adopts && setting.isa()[register.0].prefix.is_some() {
+                let Some(&theirs) = other.registers.get(&register) else {
+                    continue;
+                };
+                self.registers.entry(register).or_insert(theirs);
+            }
             let own = self.read(world, setting, register);
             let theirs = other.read(world, setting, register);
             if own == theirs {
@@ -110,11 +135,12 @@ impl State {
             self.registers.insert(register, value);
         }
 
-        for (header, theirs) in other.rounds {
-            let their_count = theirs.count;
-            let own = self.rounds.entry(header).or_insert(theirs);
-            own.count = own.count.max(their_count);
+        if self.tally != other.tally {
+            let own = self.tally(world);
+            let theirs = other.tally(world);
+            self.tally = Some(world.select(is_own, own, theirs));
         }
+        self.strays = self.strays.max(other.strays);
         self.path = join.either;
         self.strand.join(&other.strand);
     }

@@ -22,6 +22,8 @@ pub struct Step<'e, 'a> {
     pub outcomes: FxHashMap<usize, Term>,
     /// If the state is apart, the unknown lanes that run the instruction with this one.
     pub group: Option<Term>,
+    /// True while the spec's value for an approximate result is being worked out.
+    pub is_in_estimate: bool,
 }
 
 impl<'e, 'a> Step<'e, 'a> {
@@ -35,6 +37,7 @@ impl<'e, 'a> Step<'e, 'a> {
             values: FxHashMap::default(),
             outcomes: FxHashMap::default(),
             group: None,
+            is_in_estimate: false,
         }
     }
 
@@ -50,7 +53,13 @@ impl<'e, 'a> Step<'e, 'a> {
         number.expect("a register's number depends on fields alone") as u64
     }
 
+    /// The value of one of the behaviour's terms, which the other program is likely to compute too.
+    pub fn shared_value(&mut self, path: &Path, term: Term) -> Term {
+        let value = self.value(term);
+        self.executor.share(path, value)
+    }
+
     pub fn event(&mut self, path: &Path, request: Request) {
-        self.executor.event(&self.state, path, request);
+        self.executor.event(&mut self.state, path, request);
     }
 }

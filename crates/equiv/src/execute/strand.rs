@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A branch in the code. One instruction may have several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Branch {
-    pub index: usize,
+    pub node: usize,
     pub nth: usize,
 }
 
@@ -21,6 +21,15 @@ pub enum Fork {
     LoopExit(Branch),
     /// The lanes that start a round of this loop are already apart.
     Rounds(usize),
+}
+
+impl Fork {
+    fn unseen_exit(header: usize) -> Fork {
+        Fork::LoopExit(Branch {
+            node: header,
+            nth: usize::MAX,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +86,19 @@ impl Strand {
         }
     }
 
+    /// Notes that lanes may be in different rounds of the loop with this header, though no branch
+    /// of its own has shown it.
+    pub fn stagger(&mut self, header: usize) {
+        self.enter(Fork::unseen_exit(header), Side::Passed);
+    }
+
+    /// Leaves the loop with this header. If it was staggered, others have left in other rounds.
+    pub fn leave(&mut self, header: usize) {
+        if let Some(side) = self.0.get_mut(&Fork::unseen_exit(header)) {
+            *side = Side::Both;
+        }
+    }
+
     pub fn join(&mut self, other: &Strand) {
         for (fork, side) in other.forks() {
             self.enter(fork, side);
@@ -116,7 +138,14 @@ mod tests {
 
     fn after(start: &Strand, index: usize, side: Side) -> Strand {
         let mut strand = start.clone();
-        strand.split(Branch { index, nth: 0 }, index, side);
+        strand.split(
+            Branch {
+                node: index,
+                nth: 0,
+            },
+            index,
+            side,
+        );
         strand
     }
 

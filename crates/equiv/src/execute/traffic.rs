@@ -7,7 +7,6 @@
 use sassure_lang::ir::Space;
 
 use super::access::Access;
-use super::memory::Moment;
 use crate::setup::mode::Mode;
 use crate::terms::path::Path;
 use crate::terms::world::World;
@@ -35,16 +34,11 @@ pub enum Pairing {
 /// One for each of [`SPACES`].
 pub type Pairings = [Pairing; 2];
 
-pub struct Exchange {
-    /// The instruction's.
-    pub index: usize,
-    pub moment: Moment,
-}
-
 /// What has happened in one space so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Traffic(Vec<Entry>);
 
+#[derive(Clone)]
 enum Entry {
     /// The access with this index among the run's.
     Access(usize),

@@ -3,7 +3,7 @@
 //! Every kind of term and input is modelled, so the matches on them have no catch-all.
 //!
 //! A result that the spec does not know may be anything, so it gets unknown noise. One that the PTX
-//! of a validation leaves to the compiler keeps its `Node::Loose`, until the sweep finds what was
+//! of a validation leaves to the compiler keeps its `Node::Loose`, until matching finds what was
 //! chosen.
 
 use sassure_lang::ir::{BinaryOp, FloatOp, Input, Looseness, Node, Term};
@@ -12,9 +12,11 @@ use super::fusion;
 use super::noise::{Argument, Noise};
 use super::run::Inexact;
 use super::step::Step;
-use crate::setup::flow::topmost;
+use crate::matching::lemmas;
+use crate::setup::graph::topmost;
+use crate::terms::bitwise::Function;
 use crate::terms::rewrite;
-use crate::terms::world::{Epoch, Unknown};
+use crate::terms::world::Unknown;
 
 const SUPPLIED: &str =
     "what the hardware supplies, such as a multiprocessor's number, is the same for both";
@@ -36,6 +38,15 @@ impl Step<'_, '_> {
         }
         let node = self.behaviour.terms.node(term);
         let value = match node {
+            _ if let Some(value) = self.by_lemma(term) => value,
+            // A short tree is left as it is, since the path may decide its parts.
+            _ if let Some(function) = Function::of(&self.behaviour.terms, term)
+                && function.size > 3 =>
+            {
+                let operands = function.operands.iter();
+                let values: Vec<Term> = operands.map(|&operand| self.value(operand)).collect();
+                function.apply(&self.behaviour.terms, self.executor.world, &values)
+            }
             // The arm that is not taken is left alone, since working it out has effects on the run.
             Node::Select(test, a, b)
                 if let test = self.value(test)
@@ -43,6 +54,7 @@ impl Step<'_, '_> {
             {
                 self.value(if holds != 0 { a } else { b })
             }
+            Node::Select(test, a, b) if self.is_lane_test(test) => self.by_lane(test, [a, b]),
             Node::Register(file, number) => self.read((file, self.register_number(number))),
             Node::Input(input) => self.input(input),
             Node::Outcome(effect) => match self.outcomes.get(&effect) {
@@ -55,12 +67,16 @@ impl Step<'_, '_> {
             Node::Ballot(test) => {
                 let test = self.value(test);
                 let here = self.path.term(self.executor.world);
+                let test = self.executor.share(&self.path, test);
                 let both = self.executor.world.and(here, test);
                 self.ballot(both)
             }
             Node::Gather(value, from) => self.gather(term, value, from),
             Node::Loose(looseness, inner) => {
+                let was_in_estimate = self.is_in_estimate;
+                self.is_in_estimate |= matches!(looseness, Looseness::Approximate(_));
                 let nominal = self.value(inner);
+                self.is_in_estimate = was_in_estimate;
                 self.inexact(term, looseness, nominal)
             }
             Node::Const(_)
@@ -80,6 +96,36 @@ impl Step<'_, '_> {
         value
     }
 
+    /// True if the behaviour's term is a bit of a ballot.
+    fn is_lane_test(&mut self, test: Term) -> bool {
+        let test = self.value(test);
+        let world = &*self.executor.world;
+        matches!(world.node(test), Node::Slice(lanes, _) if matches!(world.node(lanes), Node::Ballot(_)))
+    }
+
+    /// A choice whose first arm is worked out knowing that a lane takes part, so that what is
+    /// gathered from that lane is defined.
+    fn by_lane(&mut self, test: Term, [then, otherwise]: [Term; 2]) -> Term {
+        let test = self.value(test);
+        let otherwise = self.value(otherwise);
+        let Some(known) = self.known.with(self.executor.world, test, true) else {
+            return otherwise;
+        };
+        let outer_known = std::mem::replace(&mut self.known, known);
+        let outer_values = self.values.clone();
+        let then = self.value(then);
+        self.known = outer_known;
+        self.values = outer_values;
+        let width = self.executor.world.width(then);
+        let value = rewrite::integer(
+            self.executor.world,
+            Node::Select(test, then, otherwise),
+            width,
+        );
+        self.executor.note(&self.path, value);
+        value
+    }
+
     fn input(&mut self, input: Input) -> Term {
         let executor = &mut *self.executor;
         match input {
@@ -92,12 +138,14 @@ impl Step<'_, '_> {
             }
             Input::Clock | Input::Index => executor.world.havoc(input.width()),
             Input::Votes | Input::Voters => {
-                let tally = Unknown::Tally(Epoch::Event(executor.run.events.len()), input);
+                let mut barrier = self.state.tally(executor.world);
                 if self.state.strand.is_staggered() {
-                    executor.world.per_lane(tally, input.width())
-                } else {
-                    executor.world.per_warp(tally, input.width())
+                    let lane = executor.world.lane;
+                    barrier = executor.world.concat(lane, barrier);
                 }
+                executor
+                    .world
+                    .at(Unknown::Tally(input), barrier, input.width())
             }
             Input::Thread(_)
             | Input::Block(_)
@@ -121,9 +169,10 @@ impl Step<'_, '_> {
         let value = self.value(value);
         let from = self.value(from);
         let active = self.active_lanes();
-        self.executor.run.cut_points.extend([value, from]);
         let fetched = self.fetch(value, from);
         let is_here = self.executor.world.lane_bit(active, from);
+        let is_here = self.executor.world.canonical(is_here);
+        let is_here = self.known.simplify(self.executor.world, is_here);
 
         // A behaviour with an open result of its own says what an absent lane gives.
         let is_open = |kind| matches!(kind, Looseness::Unspecified | Looseness::LeftOpen);
@@ -151,7 +200,6 @@ impl Step<'_, '_> {
             | Looseness::Fusable
                 if executor.setting.is_source =>
             {
-                executor.run.cut_points.push(nominal);
                 executor.world.add(Node::Loose(looseness, nominal), width)
             }
             Looseness::Fusable => nominal,
@@ -189,9 +237,10 @@ impl Step<'_, '_> {
         if let Looseness::AnyNan(format) = looseness {
             actual = world.or_other_nan(format, nominal, actual);
         }
-        let run = &mut self.executor.run;
-        run.cut_points.extend([nominal, actual]);
-        run.inexact.push(Inexact {
+        self.executor.note(&self.path, nominal);
+        self.executor.note(&self.path, actual);
+        self.executor.run.inexact.push(Inexact {
+            path: self.path.clone(),
             looseness,
             nominal,
             actual,
@@ -203,39 +252,51 @@ impl Step<'_, '_> {
     fn arithmetic(&mut self, term: Term) -> Term {
         let terms = &self.behaviour.terms;
         let width = terms.width(term);
-        let node = terms.node(term).map(|operand| self.value(operand));
+        let node = terms.node(term);
+        // What the solver cannot see into has to have the very same operands in both programs.
+        let is_opaque = node.is_float_arithmetic()
+            || matches!(
+                node,
+                Node::Binary(
+                    BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder,
+                    ..
+                )
+            );
+        let path = self.path.clone();
+        let node = node.map(|operand| {
+            if is_opaque {
+                self.shared_value(&path, operand)
+            } else {
+                self.value(operand)
+            }
+        });
         let products = self.fusable_products(term);
         let is_source = self.executor.setting.is_source;
         let world = &mut *self.executor.world;
-        let cut_points = &mut self.executor.run.cut_points;
-
-        let mut value = rewrite::integer(world, node, width);
-        if let Node::Binary(BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Remainder, a, b) =
-            node
-        {
-            cut_points.extend([a, b]);
-        }
-        if let Node::BlockProduct(_, operands) = node {
-            cut_points.extend(operands.into_array());
-            cut_points.push(value);
-        }
         let Node::Float(op, format, operands, rounding) = node else {
+            if let Node::Binary(BinaryOp::Or, mask, own) = node
+                && rewrite::is_own_bit(world, own)
+                && self.known.is_covered_by(world, mask)
+            {
+                return mask;
+            }
+            let value = rewrite::integer(world, node, width);
+            if let Node::Select(..) | Node::BlockProduct(..) = node {
+                self.executor.note(&path, value);
+            }
             return value;
         };
-        // Compilers load constants with float instructions.
-        if let Some(constant) = rewrite::folded(world, op, format, operands, rounding)
-            && !is_source
-        {
-            return constant;
+        if !is_source || op.result_format(format).is_none() {
+            let value = rewrite::float(world, op, format, operands, rounding);
+            if op.is_comparison() {
+                return value;
+            }
+            return self.executor.share(&path, value);
         }
-        if op.is_comparison() {
-            return value;
-        }
-        cut_points.extend(operands);
-        cut_points.push(value);
+        let mut value = world.add(node, width);
 
         // The compiler may fuse a product into this sum, and may choose which NaN comes of it.
-        if is_source && let Some(result_format) = op.result_format(format) {
+        if let Some(result_format) = op.result_format(format) {
             for product in products {
                 let [a, b] = product.factors;
                 let addend = operands[1 - product.operand];
@@ -246,8 +307,41 @@ impl Step<'_, '_> {
                 value = world.select(is_fused, fused, value);
             }
             value = world.add(Node::Loose(Looseness::AnyNan(result_format), value), width);
+            self.executor.note(&path, value);
         }
         value
+    }
+
+    /// The source's term as the sequence that the leader has for it, if a lemma knows one.
+    fn by_lemma(&mut self, term: Term) -> Option<Term> {
+        let terms = &self.behaviour.terms;
+        let may_apply = self.executor.setting.is_source
+            && !self.is_in_estimate
+            && lemmas::may_apply(terms, term)
+            && self.executor.matcher()?.leader_approximates();
+        if !may_apply {
+            return None;
+        }
+        let path = self.path.clone();
+        let mut best = None;
+        for instance in lemmas::instances(terms, term) {
+            let arguments = instance.arguments.iter();
+            let arguments: Vec<Term> = arguments
+                .map(|&one| self.shared_value(&path, one))
+                .collect();
+            let mut matcher = self.executor.matcher()?;
+            match matcher.expand(&path, instance.lemma, &arguments) {
+                Some(expanded) if expanded.is_matched => {
+                    best = Some((expanded.value, instance.lemma));
+                    break;
+                }
+                Some(expanded) => _ = best.get_or_insert((expanded.value, instance.lemma)),
+                None => {}
+            }
+        }
+        let (value, lemma) = best?;
+        self.executor.run.assume(&lemma.assumption);
+        Some(value)
     }
 
     /// None, unless the behaviour's term is a sum that the compiler may fuse.

@@ -10,9 +10,10 @@ use sassure_lang::ir::{
 use sassure_runtime::{Bound, FaultKind, Registers, Stop};
 use sassure_semantics::{Change, Observed, run_observed};
 
-use crate::sample::values::is_nan;
+use crate::setup::body::registers_read;
 use crate::setup::program::Register;
 use crate::setup::setting::Setting;
+use crate::terms::values::is_nan;
 
 /// A thread's steps past these are not kept.
 const MAX_STEPS_KEPT: usize = 20_000;
@@ -29,8 +30,10 @@ pub struct Record {
     /// True if that thread exited, other than by a plain exit at the end of the code.
     pub exited: bool,
     /// True if the hardware, or a compiler within its rights, could have given some value of the
-    /// run otherwise.
+    /// run otherwise, for any reason but an estimate.
     pub is_inexact: bool,
+    /// How many approximate instructions its warps ran.
+    pub estimates: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -160,14 +163,6 @@ impl Touch {
     }
 }
 
-pub fn registers_read(behaviour: &Behaviour) -> impl Iterator<Item = Register> {
-    let terms = &behaviour.terms;
-    terms.iter().filter_map(|term| match terms.node(term) {
-        Node::Register(file, number) => Some((file, terms.as_constant(number)? as u64)),
-        _ => None,
-    })
-}
-
 struct Recorder<'a> {
     setting: &'a Setting<'a>,
     followed: Thread,
@@ -205,7 +200,12 @@ impl Recorder<'_> {
                 // compiler brings lanes together.
                 self.record.is_inexact |= step.active != warp.live;
             }
-            self.record.is_inexact |= step.is_tainted;
+            let is_estimate = |kind| matches!(kind, Looseness::Approximate(_));
+            if behaviour.looseness().any(is_estimate) && behaviour.looseness().all(is_estimate) {
+                self.record.estimates += 1;
+            } else {
+                self.record.is_inexact |= step.is_tainted;
+            }
             self.record.is_inexact |= self.reads_uninitialised(step, behaviour);
             self.record.is_inexact |= self.leaves_a_choice(step, behaviour);
             self.note_writes(step);

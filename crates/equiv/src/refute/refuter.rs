@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use sassure_lang::ir::{BinaryOp, Input, LANES, Space, Term};
 use sassure_runtime::{FaultKind, Launch};
@@ -15,7 +16,7 @@ use super::record::Thread;
 use super::replay::{Replay, Start};
 use super::shrink::{Failure, shrink, sure_difference};
 use crate::claims::claim::Problem;
-use crate::sample::sampler::{DYNAMIC_SHARED_BYTES, Kind, Sample, Sampler, Shape};
+use crate::sample::sampler::{DYNAMIC_SHARED_BYTES, Key, Kind, Sample, Sampler, Shape};
 use crate::sample::table::Table;
 use crate::setup::mode::Location;
 use crate::setup::setting::Setting;
@@ -24,6 +25,8 @@ use crate::terms::world::{Assignment, SIZE_BITS, Unknown, World};
 /// Samples are tried until about this many values of terms have been worked out.
 const SAMPLING_WORK: usize = 3 << 20;
 const MAX_SLOTS: usize = 1536;
+/// How many of the addresses that a claim speaks of are tried with a model.
+const MAX_PROBED: usize = 64;
 const MAX_REPLAYS: usize = 24;
 /// A replay in which only the second program runs on and on counts as so many.
 const RUNAWAY_COST: usize = 8;
@@ -57,8 +60,10 @@ const PREFERRED_SHAPES: [Shape; 5] = [
 ];
 
 pub struct Refuter<'a> {
-    /// False for a loop's typical round, which need not be one that a run has.
-    pub can_replay: bool,
+    /// No replay starts after this.
+    deadline: Instant,
+    /// The unknowns that the problem's world had. A model may come from one that has more.
+    unknowns: Vec<Unknown>,
     settings: &'a [Setting<'a>; 2],
     live_out: &'a [Location],
     problem: &'a Problem,
@@ -66,15 +71,6 @@ pub struct Refuter<'a> {
     /// How many terms the problem has.
     size: usize,
     replays: AtomicUsize,
-}
-
-/// What random and corner values have shown, short of a counterexample.
-#[derive(Default)]
-pub struct Sampled {
-    /// The indices of the claims that fail, whatever is chosen for open results.
-    pub failing: Vec<usize>,
-    /// True if some start meets all that is assumed.
-    pub is_possible: bool,
 }
 
 /// The launches that a counterexample may have.
@@ -92,9 +88,11 @@ impl<'a> Refuter<'a> {
         live_out: &'a [Location],
         problem: &'a Problem,
         sampler: &'a Sampler<'a>,
+        deadline: Instant,
     ) -> Self {
         Refuter {
-            can_replay: true,
+            deadline,
+            unknowns: world.unknowns().cloned().collect(),
             settings,
             live_out,
             problem,
@@ -104,15 +102,15 @@ impl<'a> Refuter<'a> {
         }
     }
 
-    /// Tests the claims on batches of samples. The error is a difference that has been replayed.
-    pub fn sample(&self, world: &World) -> Result<Sampled, Box<Difference>> {
+    /// Tests the claims on batches of samples. True if one meets all that is assumed. The error is a difference that has been replayed.
+    pub fn sample(&self, world: &World) -> Result<bool, Box<Difference>> {
         let slots_per_batch = (SAMPLING_WORK / self.size).clamp(8, 96);
-        let mut sampled = Sampled::default();
+        let mut has_start = false;
         let mut slots = 0;
         let mut tries_left = MAX_REPLAYS / 2;
         for batch in 0.. {
             let mut table = Table::drawn(self.sampler, Kind::Tame, batch, slots_per_batch);
-            let failures = self.test(world, &mut table, &mut sampled);
+            let failures = self.test(world, &mut table, &mut has_start);
             for sample in most_promising(failures).take(tries_left) {
                 tries_left -= 1;
                 if let Some(difference) = self.confirm(world, sample, LaunchSize::Small) {
@@ -120,11 +118,15 @@ impl<'a> Refuter<'a> {
                 }
             }
             slots += table.slots();
-            if slots >= MAX_SLOTS || slots * self.size >= SAMPLING_WORK || tries_left == 0 {
+            if slots >= MAX_SLOTS
+                || slots * self.size >= SAMPLING_WORK
+                || tries_left == 0
+                || Instant::now() >= self.deadline
+            {
                 break;
             }
         }
-        Ok(sampled)
+        Ok(has_start)
     }
 
     /// Replays a solver's model. Its data is tried in the least launch first, then in its own
@@ -135,9 +137,6 @@ impl<'a> Refuter<'a> {
         model: &Assignment,
         size: LaunchSize,
     ) -> Option<Box<Difference>> {
-        if !self.can_replay {
-            return None;
-        }
         let without = |is_left_out: fn(&Sampler<'a>, &Unknown) -> bool| {
             let mut values = model.clone();
             values.retain(|&(term, _)| {
@@ -153,7 +152,35 @@ impl<'a> Refuter<'a> {
         ];
         choices.dedup();
         let mut samples = choices.iter().map(|values| self.sample_of(world, values));
-        samples.find_map(|sample| self.confirm(world, sample, size))
+        samples.find_map(|sample| self.confirm(world, self.with_probes(world, sample)?, size))
+    }
+
+    /// The sample with the first choice of addresses at which a claim fails. A model has made that
+    /// choice among other terms than the problem has.
+    fn with_probes(&self, world: &World, mut sample: Sample) -> Option<Sample> {
+        let numbers = 0..self.unknowns.len();
+        let probes: Vec<usize> = numbers
+            .filter(|&number| matches!(self.unknowns[number], Unknown::Probe(_)))
+            .collect();
+        let choices = (SAMPLING_WORK / 8 / self.size).clamp(1, MAX_PROBED);
+        for choice in 0..if probes.is_empty() { 1 } else { choices } {
+            for &number in &probes {
+                sample.fixed.insert(
+                    Key {
+                        number,
+                        argument: 0,
+                    },
+                    choice as u128,
+                );
+            }
+            if Instant::now() >= self.deadline {
+                break;
+            }
+            if Failure::find(world, self.problem, self.sampler, &sample).is_some() {
+                return Some(sample);
+            }
+        }
+        None
     }
 
     /// Conditions that would make a model of `goal` one that can be replayed, and a small one. The
@@ -180,27 +207,26 @@ impl<'a> Refuter<'a> {
     }
 
     /// Notes what one batch shows. It gives the samples in which a claim fails that can be shown.
-    fn test(&self, world: &World, table: &mut Table, sampled: &mut Sampled) -> Vec<Sample> {
+    fn test(&self, world: &World, table: &mut Table, has_start: &mut bool) -> Vec<Sample> {
         let context = table.values(world, self.problem.context);
         let is_followed = table.values(world, self.problem.is_followed);
         let mut slots: Vec<usize> = (0..table.slots()).collect();
         slots.retain(|&slot| context[slot] != 0);
-        sampled.is_possible |= slots.iter().any(|&slot| is_followed[slot] != 0);
+        *has_start |= slots.iter().any(|&slot| is_followed[slot] != 0);
 
         let mut failures = BTreeSet::new();
-        for (index, claim) in self.problem.claims.iter().enumerate() {
+        for claim in self
+            .problem
+            .claims
+            .iter()
+            .filter(|claim| claim.can_be_shown())
+        {
             let when = table.values(world, claim.when);
             let left = table.values(world, claim.left);
             let right = table.values(world, claim.right);
             for &slot in &slots {
                 let may_fail = when[slot] != 0 && left[slot] != right[slot];
-                if !may_fail || sure_difference(world, table, claim, slot) == 0 {
-                    continue;
-                }
-                if !sampled.failing.contains(&index) {
-                    sampled.failing.push(index);
-                }
-                if claim.can_be_shown() {
+                if may_fail && sure_difference(world, table, claim, slot) != 0 {
                     failures.insert(slot);
                 }
             }
@@ -247,7 +273,7 @@ impl<'a> Refuter<'a> {
 
     /// Replays a simpler sample if there is one, and otherwise this one.
     fn confirm(&self, world: &World, sample: Sample, size: LaunchSize) -> Option<Box<Difference>> {
-        if !self.can_replay {
+        if Instant::now() >= self.deadline {
             return None;
         }
         let find = |sample: &Sample| Failure::find(world, self.problem, self.sampler, sample);
@@ -274,7 +300,8 @@ impl<'a> Refuter<'a> {
         size: LaunchSize,
     ) -> Option<Box<Difference>> {
         let sample = &failure.table.samples[0];
-        let start = |unknown: &Unknown, argument, width| match world.number_of(unknown) {
+        let number_of = |unknown: &Unknown| self.unknowns.iter().position(|own| own == unknown);
+        let start = |unknown: &Unknown, argument, width| match number_of(unknown) {
             Some(number) => self.sampler.value(world, sample, number, argument, width) as u64,
             None => 0,
         };
@@ -282,9 +309,16 @@ impl<'a> Refuter<'a> {
         let numbers: BTreeSet<usize> = consulted.iter().map(|(key, _)| key.number).collect();
         let consulted: Vec<&Unknown> = numbers.iter().map(|&one| world.unknown(one)).collect();
 
-        let (launch, thread) = self.launch(world, &start, failure.lane, &consulted)?;
-        let registers = register_names(world.unknowns());
-        let mut replay = Replay::new(self.settings, &start, launch, thread, registers);
+        let (launch, thread) = self.launch(&start, failure.lane, &consulted)?;
+        let registers = register_names(self.unknowns.iter());
+        let mut replay = Replay::new(
+            self.settings,
+            &start,
+            launch,
+            thread,
+            registers,
+            self.deadline,
+        );
         if size == LaunchSize::Small && !replay.is_small() {
             return None;
         }
@@ -307,7 +341,6 @@ impl<'a> Refuter<'a> {
     /// The launch that a start has, and the thread in that lane. `None` if there is no such launch.
     fn launch(
         &self,
-        world: &World,
         start: Start,
         lane: usize,
         consulted: &[&Unknown],
@@ -322,7 +355,7 @@ impl<'a> Refuter<'a> {
             block: 0,
             number: lane,
         };
-        let has_launch = world.number_of(&Unknown::Input(Input::Thread(2))).is_some();
+        let has_launch = self.unknowns.contains(&Unknown::Input(Input::Thread(2)));
         if has_launch {
             thread.block = linear(axes(Input::Block, 0), grid);
             thread.number = linear(axes(Input::Thread, lane as u128), block) as usize;
@@ -333,7 +366,7 @@ impl<'a> Refuter<'a> {
         let mut launch = Launch::new(grid, block);
         launch.max_steps = MAX_STEPS.min(MAX_BLOCK_STEPS / launch.warps_per_block().max(1) as u64);
         let dynamic_shared = Unknown::Input(Input::DynamicShared);
-        let uses_shared = world.number_of(&Unknown::Memory(Space::Shared)).is_some();
+        let uses_shared = self.unknowns.contains(&Unknown::Memory(Space::Shared));
         if consulted.contains(&&dynamic_shared) {
             launch.dynamic_shared = start(&dynamic_shared, 0, SIZE_BITS) as u32;
         } else if uses_shared && first.program.kernel().shared_bytes == 0 {

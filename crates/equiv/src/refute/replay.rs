@@ -22,6 +22,9 @@ const MAX_PAGES: usize = 96;
 const MAX_WARPS: u64 = 128;
 /// No more memory is paged in after this long.
 const MAX_PAGING_TIME: Duration = Duration::from_secs(2);
+/// How many instructions a warp may run at first, and how many times as many in each later try.
+const FIRST_STEPS: u64 = 64;
+const STEP_GROWTH: u32 = 6;
 
 /// Gives the value of an unknown, from its argument and its width.
 pub type Start<'a> = &'a dyn Fn(&Unknown, u128, u32) -> u64;
@@ -38,6 +41,8 @@ pub struct Replay<'a> {
     pub register_names: Vec<String>,
     /// True if the start owes nothing to the terms.
     pub is_trial: bool,
+    /// A run that would not end by then is given up.
+    deadline: Instant,
     start: Start<'a>,
     /// The memory that has turned out to be wanted, by where it starts: pages of global memory, the
     /// start of shared memory, and banks.
@@ -57,6 +62,7 @@ impl<'a> Replay<'a> {
         launch: Launch,
         thread: Thread,
         register_names: Vec<String>,
+        deadline: Instant,
     ) -> Self {
         Replay {
             settings,
@@ -64,6 +70,7 @@ impl<'a> Replay<'a> {
             thread,
             register_names,
             is_trial: false,
+            deadline,
             start,
             pages: BTreeMap::new(),
         }
@@ -94,7 +101,7 @@ impl<'a> Replay<'a> {
 
     /// Runs both programs. `None` if one cannot be launched, or wants too much memory.
     pub fn records(&mut self) -> Option<[Record; 2]> {
-        let deadline = Instant::now() + MAX_PAGING_TIME;
+        let deadline = self.deadline.min(Instant::now() + MAX_PAGING_TIME);
         let [first, second] = self.settings;
         Some([
             self.record(first, deadline)?,
@@ -149,13 +156,24 @@ impl<'a> Replay<'a> {
         } else {
             self.thread.block..self.thread.block + 1
         };
+        // A run cannot be stopped midway, so it gets more steps only while they seem to fit in.
+        let mut steps = FIRST_STEPS;
         loop {
-            let bound = if self.is_listing() {
+            let started = Instant::now();
+            let mut bound = if self.is_listing() {
                 self.bind_listing(setting)
             } else {
                 self.bind_kernel(setting)?
             };
+            bound.launch.max_steps = steps.min(self.launch.max_steps);
             let record = Record::of(setting, &bound, blocks.clone(), self.thread);
+            if record.fault() == Some(&FaultKind::StepLimit) && steps < self.launch.max_steps {
+                if Instant::now() + started.elapsed() * STEP_GROWTH >= self.deadline {
+                    return None;
+                }
+                steps *= u64::from(STEP_GROWTH);
+                continue;
+            }
             let Some(page) = self.missing_page(&record) else {
                 return Some(record);
             };

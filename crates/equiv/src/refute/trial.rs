@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
+use std::time::Instant;
 
 use rustc_hash::FxBuildHasher;
 use sassure_lang::ir::{Input, LANES, Space, Term, mask};
@@ -13,14 +14,15 @@ use sassure_runtime::Launch;
 use super::describe::describe;
 use super::difference::Difference;
 use super::locate::{Evidence, Outcome, locate};
-use super::record::{Record, Thread, registers_read};
+use super::record::{Record, Thread};
 use super::replay::{Replay, Start};
 use crate::claims::given;
 use crate::sample::sampler::{BUFFER_STEP, BUFFERS_AT, DYNAMIC_SHARED_BYTES};
-use crate::sample::values::MODERATE_FLOATS;
+use crate::setup::body::registers_read;
 use crate::setup::mode::Location;
 use crate::setup::precondition::Precondition;
 use crate::setup::setting::Setting;
+use crate::terms::values::MODERATE_FLOATS;
 use crate::terms::world::{Unknown, World};
 
 /// The most instructions that each warp may run.
@@ -90,6 +92,7 @@ pub fn run(
     settings: &[Setting; 2],
     preconditions: &[Precondition],
     live_out: &[Location],
+    deadline: Instant,
 ) -> Trials {
     let first = &settings[0];
     let registers = registers_of(settings);
@@ -99,6 +102,9 @@ pub fn run(
     };
     let mut trials = Trials::NoDifference;
     for (seed, trial) in TRIALS.iter().enumerate() {
+        if Instant::now() >= deadline {
+            break;
+        }
         let launch = trial.launch(first);
         let start =
             |unknown: &Unknown, argument, _| trial.value(seed, &parameters, unknown, argument);
@@ -109,7 +115,14 @@ pub fn run(
             block: 0,
             number: seed,
         };
-        let mut replay = Replay::new(settings, &start, launch, thread, registers.clone());
+        let mut replay = Replay::new(
+            settings,
+            &start,
+            launch,
+            thread,
+            registers.clone(),
+            deadline,
+        );
         replay.is_trial = true;
         for &offset in &parameters.pointers {
             replay.expect_buffer(buffer_of(offset) as u64);

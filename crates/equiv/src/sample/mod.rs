@@ -4,4 +4,3 @@
 pub mod sampler;
 pub mod table;
 mod taint;
-pub mod values;

@@ -10,8 +10,8 @@ use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use sassure_lang::ir::{Input, LANES, Space, Term, mask};
 
-use super::values::{self, STYLES};
 use crate::setup::setting::Setting;
+use crate::terms::values::{self, STYLES};
 use crate::terms::world::{Unknown, World};
 
 /// Where `run` puts a kernel's first buffer, and how far apart it puts the others.
@@ -196,6 +196,7 @@ impl<'a> Sampler<'a> {
         let value = match *unknown {
             Unknown::Probe(_) | Unknown::Noise { .. } => rng.u128(..),
             Unknown::InRound(_) => 1,
+            Unknown::Rounds(_) => 0,
             Unknown::Launched if thread < threads => 1,
             Unknown::Launched => (is_wild && (sample.seed % 4 != 3 || rng.bool())).into(),
             _ if is_wild => self.draw(sample, rng, width),

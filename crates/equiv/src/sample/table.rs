@@ -1,15 +1,13 @@
 //! The values and taints of terms in many samples at once, each worked out when it is first wanted.
 
-use std::hash::BuildHasher;
 use std::iter::repeat_n;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use sassure_lang::ir::{BlockOperands, FloatFormat, LANES, Node, Rounding, Space, Term, mask};
+use rustc_hash::FxHashMap;
+use sassure_lang::ir::{BlockOperands, LANES, Node, Rounding, Space, Term, mask};
 use sassure_semantics::{block_product, float};
 
 use super::sampler::{Key, Kind, Sample, Sampler};
 use super::taint::{self, Operand, Row};
-use super::values::is_nan;
 use crate::terms::world::{Unknown, World};
 
 pub struct Table<'a> {
@@ -18,13 +16,6 @@ pub struct Table<'a> {
     values: FxHashMap<Term, Row>,
     /// `None` if no slot has any taint.
     taints: FxHashMap<Term, Option<Row>>,
-}
-
-/// Terms that are equal in every slot have the same one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Signature {
-    width: u32,
-    hash: u64,
 }
 
 impl<'a> Table<'a> {
@@ -72,23 +63,6 @@ impl<'a> Table<'a> {
     /// In a table of one sample, the slot of the lane that it looks at.
     pub fn own_slot(&self) -> usize {
         self.samples[0].lane % self.lanes()
-    }
-
-    pub fn signature(&mut self, world: &World, term: Term) -> Signature {
-        Signature {
-            width: world.width(term),
-            hash: FxBuildHasher.hash_one(self.values(world, term)),
-        }
-    }
-
-    /// A signature that is the same for two floats that differ only in which NaN they are.
-    pub fn float_signature(&mut self, world: &World, format: FloatFormat, term: Term) -> Signature {
-        let number = |&bits: &u128| (!is_nan(format, bits)).then_some(bits);
-        let numbers: Vec<Option<u128>> = self.values(world, term).iter().map(number).collect();
-        Signature {
-            width: format.width(),
-            hash: FxBuildHasher.hash_one(numbers),
-        }
     }
 
     pub fn values(&mut self, world: &World, term: Term) -> Row {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use sassure_lang::ir::{BinaryOp, FloatFormat, Looseness, Node, Term, mask};
 
-use super::values::is_nan;
+use crate::terms::values::is_nan;
 use crate::terms::world::World;
 
 /// A number for each slot. A sample has one slot, or one for each of its lanes if terms cross them.

@@ -1,25 +1,27 @@
-//! A program's behaviours, its loop headers, and an order in which branches meet again: reverse
-//! postorder of a depth-first walk.
-//!
-//! Proofs rest only on the behaviours. A poor order or a missed loop can make one fail, and never
-//! makes one succeed.
+//! A program's behaviours, its graph, and what its instructions can do at all.
 
-use std::cmp::Reverse;
+use std::sync::OnceLock;
 
-use sassure_lang::graph::{DepthFirst, transfers};
-use sassure_lang::ir::{Action, Behaviour, Builder, Order, Space, Term};
+use rustc_hash::FxHashMap;
+use sassure_lang::ir::{Action, Behaviour, Builder, Effect, Input, Node, Order, Space, Term};
 use sassure_program::Decoded;
 use sassure_runtime::Unsupported;
 
+use super::body::Body;
+use super::graph::Graph;
+use super::program::Program;
 use crate::reason::Obstacle;
 
 pub struct Flow {
     /// Each instruction's behaviour, or why it cannot run.
     pub behaviours: Vec<Result<Behaviour, Obstacle>>,
-    /// Each instruction's place in the order. The lowest runs first.
-    pub ranks: Vec<usize>,
-    /// The instructions that loops go back to, in that order.
-    pub headers: Vec<usize>,
+    pub graph: Graph,
+    /// For each loop, once it has been asked for.
+    bodies: Vec<OnceLock<Body>>,
+    /// True if some instruction loads what it says does not change.
+    pub loads_unchanging: bool,
+    /// True if some instruction only has lanes wait for each other, to order their accesses.
+    pub orders_lanes: bool,
     /// True if some instruction lets lanes give up a wait.
     pub gives_way: bool,
     /// True if some instruction starts an asynchronous copy.
@@ -28,22 +30,22 @@ pub struct Flow {
     pub updates_groups: bool,
 }
 
-/// The control stack: each entry's kind and value, the top last.
-pub type Stack = Vec<(u8, Term)>;
-
-/// The place of the topmost entry of this kind.
-pub fn topmost(stack: &Stack, kind: u8) -> Option<usize> {
-    stack.iter().rposition(|&(found, _)| found == kind)
-}
-
 impl Flow {
-    pub fn new(code: &Decoded) -> Flow {
+    pub fn new(program: Program) -> Flow {
+        let code = program.code;
+        let behaviours: Vec<Result<Behaviour, Obstacle>> = (0..code.entries.len())
+            .map(|index| behaviour(code, index))
+            .collect();
+        let graph = Graph::new(program, &behaviours);
         let mut flow = Flow {
-            behaviours: (0..code.entries.len())
-                .map(|index| behaviour(code, index))
-                .collect(),
-            ranks: vec![0; code.entries.len()],
-            headers: Vec::new(),
+            bodies: graph.nest.loops.iter().map(|_| OnceLock::new()).collect(),
+            loads_unchanging: behaviours.iter().flatten().any(Behaviour::loads_unchanging),
+            orders_lanes: (0..behaviours.len()).any(|index| {
+                let behaviour = behaviours[index].as_ref();
+                behaviour.is_ok_and(|behaviour| only_waits(code, index, behaviour))
+            }),
+            behaviours,
+            graph,
             gives_way: false,
             copies: false,
             updates_groups: false,
@@ -60,7 +62,6 @@ impl Flow {
                 }
             }
         }
-        flow.order(code);
         flow
     }
 
@@ -69,95 +70,72 @@ impl Flow {
         self.behaviours.len()
     }
 
-    /// Fills in the ranks and the headers.
-    fn order(&mut self, code: &Decoded) {
-        let end = self.end();
-        let mut terms = Builder::default();
-        let mut edges = vec![Vec::new(); end];
-        let mut walk = DepthFirst::default();
-        for root in 0..end {
-            walk.walk_with(root, Stack::new(), |index, stack| {
-                let mut successors = self.successors(code, &mut terms, index, stack);
-                successors.sort_by_key(|&(next, _)| Reverse(next));
-                successors.retain(|&(next, _)| next != index);
-                edges[index] = successors.iter().map(|&(next, _)| next).collect();
-                successors.retain(|&(next, _)| next < end);
-                successors
-            });
-        }
-
-        // A subroutine whose return address is in a register seems never to reach the end. It goes
-        // first, so that it has returned before its caller goes on. The target of a back edge comes
-        // later in postorder, and counts as reaching the end.
-        let mut reaches_end = vec![true; end + 1];
-        for &index in &walk.postorder {
-            reaches_end[index] = edges[index].iter().any(|&next| reaches_end[next]);
-        }
-        self.headers = walk.back_edges.iter().map(|edge| edge.to).collect();
-        let mut order = walk.reverse_postorder();
-        order.sort_by_key(|&index| reaches_end[index]);
-        for (rank, index) in order.into_iter().enumerate() {
-            self.ranks[index] = rank;
-        }
-        self.headers.sort_by_key(|&header| self.ranks[header]);
-        self.headers.dedup();
+    pub fn body(&self, program: Program, number: usize) -> &Body {
+        let find = || Body::new(program, &self.behaviours, &self.graph, number);
+        self.bodies[number].get_or_init(find)
     }
+}
 
-    /// Where the instruction may go, each with the stack there. An exit leads to the end of the
-    /// code.
-    fn successors(
-        &self,
-        code: &Decoded,
-        terms: &mut Builder,
-        index: usize,
-        mut stack: Stack,
-    ) -> Vec<(usize, Stack)> {
-        let Ok(behaviour) = &self.behaviours[index] else {
-            return vec![(self.end(), stack)];
-        };
-        let has_control = behaviour.effects.iter().any(|effect| {
-            matches!(
-                effect.action,
-                Action::Jump(_) | Action::Push { .. } | Action::Exit | Action::Trap
-            )
-        });
-        if !has_control {
-            return vec![(index + 1, stack)];
-        }
-
-        let top = |kind| Some(stack[topmost(&stack, kind)?].1);
-        let transfers = transfers(terms, behaviour, top);
-        let mut successors = Vec::new();
-        let mut stack_if_passed = stack.clone();
-        let mut may_pass = true;
-        for transfer in transfers {
-            let next = match transfer.action {
-                Action::Push { kind, value } => {
-                    stack.push((kind, value));
-                    stack_if_passed.push((kind, value));
-                    continue;
-                }
-                Action::Pop { kind } => {
-                    stack.truncate(topmost(&stack, kind).unwrap_or(0));
-                    continue;
-                }
-                Action::Jump(target) => {
-                    let address = terms.as_constant(target);
-                    address.and_then(|address| code.index_of(address as u64))
-                }
-                Action::Exit | Action::Trap => Some(self.end()),
-                _ => continue,
-            };
-            if let Some(next) = next {
-                successors.push((next, stack.clone()));
+/// The spec has a lane wait for its partners by running the instruction again. This is the
+/// behaviour's term for when it does.
+pub fn retry_condition(code: &Decoded, index: usize, behaviour: &Behaviour) -> Option<Term> {
+    let terms = &behaviour.terms;
+    let offset = code.entries[index].offset;
+    let waits_if = |when: Term| {
+        behaviour.effects.iter().any(|effect| {
+            effect.when == when
+                && matches!(effect.action, Action::Yield { .. } | Action::Park { .. })
+        })
+    };
+    let retry = behaviour
+        .effects
+        .iter()
+        .find(|effect| match effect.action {
+            Action::Jump(target) => {
+                terms.as_constant(target) == Some(offset.into())
+                    && terms.as_constant(effect.when).is_none()
+                    && waits_if(effect.when)
             }
-            may_pass &= !transfer.is_certain;
-        }
-        if may_pass {
-            successors.push((index + 1, stack_if_passed));
-        }
-        successors
+            _ => false,
+        })?;
+    Some(retry.when)
+}
+
+/// True for such a wait of the source with no result, which is there to order memory.
+pub fn only_waits(code: &Decoded, index: usize, behaviour: &Behaviour) -> bool {
+    let has_result = |effect: &Effect| match effect.action {
+        Action::Write { file, .. } => code.codec.isa()[file].prefix.is_some(),
+        ref other => matches!(other, Action::Store { .. }),
+    };
+    !code.codec.isa().is_encoded()
+        && !behaviour.effects.iter().any(has_result)
+        && retry_condition(code, index, behaviour).is_some()
+}
+
+/// The condition of a jump that depends on whether the warp is together, and its value if not.
+pub fn divergence_test(behaviour: &Behaviour) -> Option<(Term, bool)> {
+    let terms = &behaviour.terms;
+    let is_jump = |effect: &&Effect| matches!(effect.action, Action::Jump(_));
+    let test = behaviour.effects.iter().find(is_jump)?.when;
+    let cone = terms.cone([test]);
+    if !cone
+        .iter()
+        .any(|&part| terms.node(part) == Node::Input(Input::Live))
+    {
+        return None;
     }
+    // Here one lane runs that is not even live, so no mask has just the running ones.
+    let mut diverged = Builder::default();
+    let mut copies = FxHashMap::default();
+    for part in cone {
+        let node = match terms.node(part) {
+            Node::Input(Input::Running) => Node::Const(1),
+            Node::Input(Input::Live) => Node::Const(0),
+            node => node.map(|operand| copies[&operand]),
+        };
+        copies.insert(part, diverged.add(node, terms.width(part)));
+    }
+    Some((test, diverged.as_constant(copies[&test])? != 0))
 }
 
 fn behaviour(code: &Decoded, index: usize) -> Result<Behaviour, Obstacle> {

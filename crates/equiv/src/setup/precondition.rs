@@ -1,4 +1,4 @@
-//! `--assume`: an expression of the spec language over starting values.
+//! `--assume` and `--invariant`: expressions of the spec language over a program's values.
 //!
 //! It is compiled as the claim of a theorem whose parameters are the values that it names.
 
@@ -37,15 +37,34 @@ struct Expression {
     operands: Vec<Operand>,
 }
 
+/// A condition that is said to hold whenever the second program comes to the head of a loop.
+pub struct LoopInvariant {
+    /// Of the loop's first instruction.
+    pub(crate) offset: u64,
+    pub(crate) condition: Precondition,
+}
+
 impl Precondition {
     /// Names mean what they do in `program`.
     pub fn new(text: &str, program: Program, mode: Mode) -> Result<Precondition, Diagnostic> {
+        let has_registers = mode == Mode::Listings;
+        Precondition::read("--assume", text, program, mode, has_registers)
+    }
+
+    fn read(
+        option: &str,
+        text: &str,
+        program: Program,
+        mode: Mode,
+        has_registers: bool,
+    ) -> Result<Precondition, Diagnostic> {
         if text.len() > MAX_BYTES {
-            let message = format!("--assume takes at most {MAX_BYTES} bytes");
+            let message = format!("{option} takes at most {MAX_BYTES} bytes");
             return Err(Diagnostic::limit(message));
         }
-        let in_context = |error: Diagnostic| error.about(format!("--assume `{}`", text.trim()));
-        let expression = Expression::read(text, program, mode).map_err(in_context)?;
+        let in_context = |error: Diagnostic| error.about(format!("{option} `{}`", text.trim()));
+        let expression =
+            Expression::read(text, program, mode, has_registers).map_err(in_context)?;
         Ok(Precondition {
             text: text.trim().to_owned(),
             theorem: expression.compile(program).map_err(in_context)?,
@@ -54,14 +73,36 @@ impl Precondition {
     }
 }
 
+impl LoopInvariant {
+    /// The text is `OFFSET: CONDITION`. Names mean what they do in `program`.
+    pub fn new(text: &str, program: Program, mode: Mode) -> Result<LoopInvariant, Diagnostic> {
+        let parts = text.split_once(':');
+        let Some((offset, condition)) =
+            parts.and_then(|(offset, rest)| Some((number(offset.trim())?, rest)))
+        else {
+            let message = "--invariant starts with the offset of a loop, as in `0x120: R4 < 32`";
+            return Err(Diagnostic::usage(message));
+        };
+        Ok(LoopInvariant {
+            offset,
+            condition: Precondition::read("--invariant", condition, program, mode, true)?,
+        })
+    }
+}
+
 impl Expression {
-    fn read(mut rest: &str, program: Program, mode: Mode) -> Result<Expression, Diagnostic> {
+    fn read(
+        mut rest: &str,
+        program: Program,
+        mode: Mode,
+        has_registers: bool,
+    ) -> Result<Expression, Diagnostic> {
         let mut expression = Expression::default();
         while let Some(next) = rest.chars().next() {
             let word = first_word(rest);
             rest = &rest[word.len().max(next.len_utf8())..];
             match Operand::named(word, program) {
-                Some(Operand::Register(_)) if mode != Mode::Listings => {
+                Some(Operand::Register(_)) if !has_registers => {
                     return Err(Diagnostic::usage(format!(
                         "a kernel's registers have no starting values, so `{word}` means nothing"
                     )));

@@ -23,6 +23,8 @@ pub struct Setting<'a> {
     pub name: &'static str,
     /// How much further on than the other program it has the shared variables.
     pub shared_shift: u64,
+    /// The same, for the variables of local memory.
+    pub local_shift: u64,
     /// True if any generic address may lie in a window, and not only one that is made from its
     /// base.
     pub has_open_windows: bool,
@@ -34,7 +36,7 @@ pub type Constants = BTreeMap<u64, Term>;
 impl<'a> Setting<'a> {
     pub fn both(programs: [Program<'a>; 2], mode: Mode) -> [Setting<'a>; 2] {
         let is_listing = mode == Mode::Listings;
-        [0, 1].map(|side| {
+        let mut settings = [0, 1].map(|side| {
             let program = programs[side];
             let other = programs[1 - side];
             let shift = program
@@ -42,14 +44,23 @@ impl<'a> Setting<'a> {
                 .saturating_sub(other.reserved_shared_bytes());
             Setting {
                 program,
-                flow: Flow::new(program.code),
+                flow: Flow::new(program),
                 mode,
                 is_source: mode == Mode::Validation && side == 0,
                 name: mode.names()[side],
                 shared_shift: if is_listing { 0 } else { shift },
+                local_shift: 0,
                 has_open_windows: is_listing && program.windows() == other.windows(),
             }
-        })
+        });
+        // The compiler puts a kernel's variables at the bottom of its frame. Local memory is not
+        // compared at the end, so any shift is sound.
+        if mode == Mode::Validation {
+            let stack = settings[1].declared_bytes(Space::Local);
+            let frame = programs[1].kernel().local_bytes;
+            settings[1].local_shift = stack.saturating_sub(frame) / 8 * 8;
+        }
+        settings
     }
 
     pub fn isa(&self) -> &'a Isa {
@@ -64,10 +75,26 @@ impl<'a> Setting<'a> {
         self.isa()[file].register_name(number)
     }
 
+    pub fn offset(&self, index: usize) -> u64 {
+        self.program.code.entries[index].offset
+    }
+
     /// The instruction at this index, for messages.
     pub fn place(&self, index: usize) -> String {
-        let text = self.program.code.text(index);
-        format!("`{}` in {}", text.trim_end_matches([' ', ';']), self.name)
+        let code = self.program.code;
+        let text = code.text(index);
+        let mut place = format!("`{}`", text.trim_end_matches([' ', ';']));
+        let offset = self.offset(index);
+        if self.isa().is_encoded() {
+            place += &format!(" at {offset:#x}");
+        }
+        place += &format!(" in {}", self.name);
+        let lines = &self.program.kernel().lines;
+        let earlier = &lines[..lines.partition_point(|line| line.offset <= offset)];
+        if let Some(source) = earlier.last().filter(|source| source.line != 0) {
+            place += &format!(" ({}:{})", source.file, source.line);
+        }
+        place
     }
 
     pub fn bounds(&self) -> Bounds {

@@ -9,14 +9,14 @@ use super::world::World;
 /// How far into `and` and `or` a condition is looked at.
 const MAX_DEPTH: u32 = 4;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Path(Vec<Literal>);
 
 /// A term of one bit, and the value that it has on the path.
-#[derive(Clone, Copy, PartialEq)]
-struct Literal {
-    atom: Term,
-    value: bool,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Literal {
+    pub atom: Term,
+    pub value: bool,
 }
 
 /// Two paths as one.
@@ -43,6 +43,27 @@ impl Path {
             }
             _ => Some(Path([&self.0[..], &[Literal { atom, value }]].concat())),
         }
+    }
+
+    /// The path on which a thread is on both, or `None` if it plainly cannot be.
+    pub fn and(&self, world: &World, other: &Path) -> Option<Path> {
+        let mut both = self.clone();
+        for &literal in &other.0 {
+            match both.decides(world, literal.atom) {
+                Some(decided) if decided != literal.value => return None,
+                Some(_) => {}
+                None => both.0.push(literal),
+            }
+        }
+        Some(both)
+    }
+
+    pub fn has_literals_of(&self, other: &Path) -> bool {
+        other.0.iter().all(|literal| self.0.contains(literal))
+    }
+
+    pub fn literals(&self) -> &[Literal] {
+        &self.0
     }
 
     /// The value that the condition plainly has here.
@@ -106,7 +127,10 @@ impl Path {
 
     /// The condition that the thread is here.
     pub fn term(&self, world: &mut World) -> Term {
-        let literals: Vec<Term> = self.0.iter().map(|literal| literal.term(world)).collect();
+        // In one order, so that two programs that test the same in another have one term.
+        let mut sorted = self.0.clone();
+        sorted.sort_by_key(|literal| literal.atom);
+        let literals: Vec<Term> = sorted.iter().map(|literal| literal.term(world)).collect();
         world.all(literals)
     }
 
@@ -188,7 +212,7 @@ impl Path {
 }
 
 impl Literal {
-    fn term(self, world: &mut World) -> Term {
+    pub fn term(self, world: &mut World) -> Term {
         if self.value {
             self.atom
         } else {

@@ -1,14 +1,120 @@
 //! Peephole rewrites that give two spellings of one value the same term. Each holds bit for bit,
 //! for every input.
 
-use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Node, Rounding, Term, mask};
+use rustc_hash::FxHashMap;
+use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Looseness, Node, Rounding, Term, mask};
 
+use super::path::Path;
 use super::world::World;
 
-/// Adds a node that is not a float operation.
+/// Adds any node.
+pub fn any(world: &mut World, node: Node, width: u32) -> Term {
+    match node {
+        Node::Float(op, format, operands, rounding) => float(world, op, format, operands, rounding),
+        _ => integer(world, node, width),
+    }
+}
+
+/// Adds a node that is not a float operation, or gives an earlier term with its normal form.
 pub fn integer(world: &mut World, node: Node, width: u32) -> Term {
+    let term = peephole(world, node, width);
+    world.canonical(term)
+}
+
+pub fn binary(world: &mut World, op: BinaryOp, a: Term, b: Term) -> Term {
+    let width = op.result_width(world.width(a), world.width(b));
+    integer(world, Node::Binary(op, a, b), width)
+}
+
+pub fn plus(world: &mut World, term: Term, constant: u128) -> Term {
+    let width = world.width(term);
+    let addend = world.constant(constant, width);
+    binary(world, BinaryOp::Add, term, addend)
+}
+
+pub fn slice(world: &mut World, term: Term, low: u32, width: u32) -> Term {
+    integer(world, Node::Slice(term, low), width)
+}
+
+/// `term`, with the terms that `known` has replaced. Each term that is rebuilt joins `known`.
+pub fn substitute(world: &mut World, term: Term, known: &mut FxHashMap<Term, Term>) -> Term {
+    if let Some(&replacement) = known.get(&term) {
+        return replacement;
+    }
+    let old = world.node(term);
+    let new = old.map(|operand| substitute(world, operand, known));
+    let width = world.width(term);
+    let rebuilt = if new == old {
+        term
+    } else {
+        any(world, new, width)
+    };
+    known.insert(term, rebuilt);
+    rebuilt
+}
+
+fn peephole(world: &mut World, node: Node, width: u32) -> Term {
     use BinaryOp::*;
     match node {
+        Node::Binary(Equal, a, b) if let Some(distance) = world.distance(a, b) => {
+            world.boolean(distance == 0)
+        }
+        Node::Binary(Less, a, b)
+            if let Some(limit) = world.as_constant(b)
+                && world.greatest(a) < limit =>
+        {
+            world.boolean(true)
+        }
+        // A test of a carry is that bit.
+        Node::Binary(Less, a, b)
+            if let Some(limit) = world.as_constant(b)
+                && limit.is_power_of_two()
+                && world.greatest(a) / 2 < limit =>
+        {
+            let bit = slice(world, a, limit.ilog2(), 1);
+            world.not(bit)
+        }
+        Node::Binary(Equal, a, b)
+            if let Some(value @ (0 | 1)) = world.as_constant(b)
+                && world.width(a) > 1
+                && world.greatest(a) == 1 =>
+        {
+            let bit = slice(world, a, 0, 1);
+            world.equals(bit, value)
+        }
+        Node::Binary(And, a, b) if world.negated(a) == Some(b) || world.negated(b) == Some(a) => {
+            world.constant(0, width)
+        }
+        Node::Binary(And, a, b) if let Some([narrow, _]) = nested_ballots(world, a, b) => narrow,
+        Node::Binary(Or, a, b) if let Some([_, wide]) = nested_ballots(world, a, b) => wide,
+        // A part of a result that may be open is such a result too.
+        Node::Slice(whole, low)
+            if let Node::Select(test, a, b) = world.node(whole)
+                && let Node::Loose(Looseness::LeftOpen, nominal) = world.node(b) =>
+        {
+            let [defined, nominal] = [a, nominal].map(|arm| slice(world, arm, low, width));
+            let open = world.add(Node::Loose(Looseness::LeftOpen, nominal), width);
+            world.select(test, defined, open)
+        }
+        Node::Binary(Or, first, second)
+            if let Some((op, a, b)) = as_at_most(world, [first, second]) =>
+        {
+            let is_above = binary(world, op, b, a);
+            world.not(is_above)
+        }
+        // A constant goes on the right of a comparison.
+        Node::Binary(op @ (Less | LessSigned), a, b)
+            if let Some(limit) = world.as_constant(a)
+                && world.as_constant(b).is_none() =>
+        {
+            let greatest = mask(world.width(a) - u32::from(op == LessSigned));
+            if limit == greatest {
+                return world.boolean(false);
+            }
+            let next = world.binary_constant(Add, a, 1);
+            let is_at_most = binary(world, op, b, next);
+            world.not(is_at_most)
+        }
         Node::Binary(Xor | Subtract, a, b) if a == b => world.constant(0, width),
         Node::Binary(op @ (Add | Multiply | And | Or | Xor | Equal), a, b)
             if !are_in_order(world, a, b) =>
@@ -35,9 +141,17 @@ pub fn integer(world: &mut World, node: Node, width: u32) -> Term {
             if width == 1
                 && let Node::Binary(ShiftRight, bits, count) = world.node(shifted)
                 && world.is_constant(bits, mask(world.width(bits)))
-                && upper_bound(world, count) < world.width(bits).into() =>
+                && world.greatest(count) < world.width(bits).into() =>
         {
             world.boolean(true)
+        }
+        Node::Slice(shifted, 0)
+            if width == 1
+                && let Node::Binary(ShiftRight, lanes, count) = world.node(shifted)
+                && let Node::Ballot(test) = world.node(lanes)
+                && is_the_lane(world, count) =>
+        {
+            test
         }
         Node::Select(test, a, b) if let Some(inner) = world.negated(test) => {
             world.select(inner, b, a)
@@ -66,13 +180,22 @@ pub fn float(
         FloatOp::FromInteger(_) => operands,
         _ => operands.map(|operand| float.without_quieting(operand)),
     };
-    match op {
+    let result = match op {
         FloatOp::Add => float.sum(a, b),
         FloatOp::Multiply => float.product(a, b),
         FloatOp::MultiplyAdd => float.fused(a, b, c),
+        FloatOp::Divide if let Some(inverse) = float.exact_inverse(b) => float.product(a, inverse),
+        FloatOp::ConvertTo(to) if to == format => float.quieted(a),
         FloatOp::Equal => float.node(op, [a.min(b), a.max(b), c]),
         _ => float.node(op, [a, b, c]),
-    }
+    };
+    let is_unchanged = match world.node(result) {
+        Node::Float(own, _, kept, _) => own == op && kept[..op.arity()] == operands[..op.arity()],
+        Node::Const(_) => true,
+        _ => false,
+    };
+    world.has_used_identities |= !is_unchanged && !op.is_comparison();
+    result
 }
 
 /// The result of a float operation, if all its operands are constant.
@@ -95,12 +218,52 @@ fn are_in_order(world: &World, a: Term, b: Term) -> bool {
     rank(a) <= rank(b)
 }
 
-fn upper_bound(world: &World, term: Term) -> u128 {
+/// The two in that order, if they are ballots of which the first plainly has no lane that the second
+/// lacks.
+pub fn nested_ballots(world: &World, a: Term, b: Term) -> Option<[Term; 2]> {
+    let (Node::Ballot(a_test), Node::Ballot(b_test)) = (world.node(a), world.node(b)) else {
+        return None;
+    };
+    let implies = |premise, conclusion| {
+        let path = Path::default().with(world, premise, true);
+        path.is_none_or(|path| path.implies(world, conclusion))
+    };
+    if implies(a_test, b_test) {
+        Some([a, b])
+    } else {
+        implies(b_test, a_test).then_some([b, a])
+    }
+}
+
+/// The comparison and its operands, if the two conditions are `a < b` and `a == b`.
+fn as_at_most(world: &World, [first, second]: [Term; 2]) -> Option<(BinaryOp, Term, Term)> {
+    [[first, second], [second, first]]
+        .into_iter()
+        .find_map(|conditions| match conditions.map(|one| world.node(one)) {
+            [
+                Node::Binary(op @ (BinaryOp::Less | BinaryOp::LessSigned), a, b),
+                Node::Binary(BinaryOp::Equal, c, d),
+            ] if [c, d] == [a, b] || [d, c] == [a, b] => Some((op, a, b)),
+            _ => None,
+        })
+}
+
+/// True for the mask that has this lane alone.
+pub fn is_own_bit(world: &World, term: Term) -> bool {
     match world.node(term) {
-        Node::Binary(BinaryOp::Concat, high, low) if world.is_constant(high, 0u8) => {
-            upper_bound(world, low)
+        Node::Binary(BinaryOp::ShiftLeft, one, count) => {
+            world.is_constant(one, 1u8) && is_the_lane(world, count)
         }
-        _ => mask(world.width(term)),
+        _ => false,
+    }
+}
+
+fn is_the_lane(world: &World, term: Term) -> bool {
+    match world.node(term) {
+        Node::Binary(BinaryOp::Concat, high, low) => {
+            world.is_constant(high, 0u8) && is_the_lane(world, low)
+        }
+        _ => term == world.lane,
     }
 }
 
@@ -177,6 +340,11 @@ impl Float<'_> {
     fn factors(&mut self, a: Term, b: Term) -> Factors {
         let (a, a_is_negated) = self.without_sign(a);
         let (b, b_is_negated) = self.without_sign(b);
+        let [a, b] = if a == b {
+            [self.before_abs(a); 2]
+        } else {
+            [a, b]
+        };
         let is_ordered = are_in_order(self.world, a, b);
         Factors {
             first: if is_ordered { a } else { b },
@@ -195,6 +363,29 @@ impl Float<'_> {
         };
         let plain = self.negated_if(is_negated, term);
         (self.without_quieting(plain), is_negated)
+    }
+
+    /// The `x` of `|x|`, without a sign of its own. Any other term is given back.
+    fn before_abs(&mut self, term: Term) -> Term {
+        let width = self.format.width();
+        let inner = match self.world.node(term) {
+            Node::Binary(BinaryOp::And, inner, kept)
+                if self.world.is_constant(kept, mask(width - 1)) =>
+            {
+                inner
+            }
+            Node::Binary(BinaryOp::Concat, sign, rest)
+                if self.world.is_constant(sign, 0u8)
+                    && self.world.width(sign) == 1
+                    && let Node::Slice(inner, 0) = self.world.node(rest)
+                    && self.world.width(inner) == width =>
+            {
+                inner
+            }
+            _ => return term,
+        };
+        let inner = self.without_quieting(inner);
+        self.without_sign(inner).0
     }
 
     fn negated_if(&mut self, negates: bool, term: Term) -> Term {
@@ -239,6 +430,19 @@ impl Float<'_> {
         }
     }
 
+    /// The reciprocal of a constant power of two, if both are normal numbers.
+    fn exact_inverse(&mut self, term: Term) -> Option<Term> {
+        let bits = self.world.as_constant(term)? as u64;
+        let sign = bits & self.format.sign_bit();
+        let size = bits ^ sign;
+        let inverse_size = (2 * one(self.format)).checked_sub(size)?;
+        let is_power = size & !self.format.infinity() == 0 && size != 0 && inverse_size != 0;
+        is_power.then(|| {
+            self.world
+                .constant((sign | inverse_size).into(), self.format.width())
+        })
+    }
+
     /// True if the rounding is surely one of these.
     fn rounds(&self, modes: &[Rounding]) -> bool {
         let bits = self.world.as_constant(self.rounding);
@@ -274,7 +478,7 @@ mod tests {
     use sassure_lang::ir::Builder;
 
     use super::*;
-    use crate::sample::values::draw;
+    use crate::terms::values::draw;
     use crate::terms::world::Unknown;
 
     /// One random expression, twice.
@@ -300,16 +504,30 @@ mod tests {
             }
             2 => {
                 let operand = expression(world, rng, format, depth - 1);
-                let bit = world.constant(format.sign_bit().into(), width);
-                let negation = |term| Node::Binary(BinaryOp::Xor, term, bit);
+                let (op, bits) = if rng.bool() {
+                    (BinaryOp::Xor, format.sign_bit())
+                } else {
+                    (BinaryOp::And, format.sign_bit() - 1)
+                };
+                let bits = world.constant(bits.into(), width);
+                let negation = |term| Node::Binary(op, term, bits);
                 Expression {
                     plain: world.add(negation(operand.plain), width),
                     rewritten: integer(world, negation(operand.rewritten), width),
                 }
             }
             kind => {
-                let op = [FloatOp::Add, FloatOp::Multiply, FloatOp::MultiplyAdd][kind % 3];
-                let operands = [(); 3].map(|()| expression(world, rng, format, depth - 1));
+                let op = [
+                    FloatOp::Add,
+                    FloatOp::Multiply,
+                    FloatOp::MultiplyAdd,
+                    FloatOp::Divide,
+                    FloatOp::ConvertTo(format),
+                ][kind % 5];
+                let mut operands = [(); 3].map(|()| expression(world, rng, format, depth - 1));
+                if rng.usize(..4) == 0 {
+                    operands[1] = operands[0];
+                }
                 let rounding = world.constant(rng.u128(..4), 2);
                 let plain = operands.map(|operand| operand.plain);
                 let rewritten = operands.map(|operand| operand.rewritten);

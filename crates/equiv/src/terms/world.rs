@@ -6,10 +6,14 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_lang::ir::{
     BinaryOp, Builder, FloatFormat, FloatOp, Input, LANES, Node, Space, Term, UnaryOp,
 };
+
+use super::newest::missing;
+use super::polynomial::Polynomial;
+use super::ring::Ring;
 
 pub const LANE_BITS: u32 = LANES.ilog2();
 /// The width of a mask with a bit for each lane.
@@ -54,9 +58,10 @@ pub enum Unknown {
     Fused(usize),
     /// Memory as other threads, or earlier rounds of a loop, have left it.
     Left(Epoch, Space),
-    /// The result of the vote at a barrier.
-    Tally(Epoch, Input),
-    /// A class of a loop's variables at the start of some round.
+    /// The result of the vote at a barrier, by the number of that event.
+    Tally(Input),
+    /// A class of a loop's variables at the start of some round. The event of entering a loop gives
+    /// it its number.
     Carried {
         in_loop: usize,
         class: usize,
@@ -65,15 +70,13 @@ pub enum Unknown {
     InRound(usize),
     /// Chooses the address at which two memories are compared.
     Probe(usize),
+    /// How many rounds of the loop came before that round.
+    Rounds(usize),
 }
 
-/// A point that both programs pass together.
+/// A point that both programs pass together, by the number of its event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Epoch {
-    Event(usize),
-    Loop(usize),
-    Exchange(usize),
-}
+pub struct Epoch(pub usize);
 
 /// A term that is the value of an unknown.
 #[derive(Clone, Copy)]
@@ -93,6 +96,16 @@ pub struct World {
     numbers: FxHashMap<Signature, usize>,
     /// The answer of `varies` for each term, as far as terms have been asked about.
     varying: Vec<bool>,
+    ring: Ring,
+    /// The first term that had each width and normal form.
+    canonical: FxHashMap<(u32, Polynomial), Term>,
+    /// For each unknown that stands for a loop's variable, what that was on entry.
+    pub origins: FxHashMap<Term, Term>,
+    /// Results of long sequences. The conditions of later code are taken not to depend on how they
+    /// came about, which keeps queries small.
+    pub sealed: FxHashSet<Term>,
+    /// True if a float operation has been rewritten.
+    pub has_used_identities: bool,
     pub lane: Term,
 }
 
@@ -127,6 +140,11 @@ impl World {
             unknowns: vec![Unknown::Lane],
             numbers: FxHashMap::default(),
             varying: Vec::new(),
+            ring: Ring::new(),
+            canonical: FxHashMap::default(),
+            origins: FxHashMap::default(),
+            sealed: FxHashSet::default(),
+            has_used_identities: false,
             lane,
         }
     }
@@ -134,7 +152,8 @@ impl World {
     /// An unknown with one value for the whole warp.
     pub fn per_warp(&mut self, unknown: Unknown, width: u32) -> Term {
         let number = self.number(unknown, 0, width);
-        self.add(Node::Var(number), width)
+        let term = self.add(Node::Var(number), width);
+        self.canonical(term)
     }
 
     /// An unknown with a value for each lane.
@@ -145,12 +164,60 @@ impl World {
     /// An unknown function's value at the argument.
     pub fn at(&mut self, unknown: Unknown, argument: Term, width: u32) -> Term {
         let number = self.number(unknown, self.width(argument), width);
-        self.add(Node::Apply(number, argument), width)
+        let term = self.add(Node::Apply(number, argument), width);
+        self.canonical(term)
     }
 
     /// A new unknown, with a value for each lane.
     pub fn havoc(&mut self, width: u32) -> Term {
         self.per_lane(Unknown::Havoc(self.unknowns.len()), width)
+    }
+
+    /// A new unknown, with one value for the whole warp.
+    pub fn uniform_havoc(&mut self, width: u32) -> Term {
+        self.per_warp(Unknown::Havoc(self.unknowns.len()), width)
+    }
+
+    /// The first term with the same normal form, which is equal to this one for every input.
+    pub fn canonical(&mut self, term: Term) -> Term {
+        let width = self.width(term);
+        let form = self.ring.form(&self.terms, term);
+        if let Some(value) = form.as_constant() {
+            return self.constant(value, width);
+        }
+        let first = *self.canonical.entry((width, form)).or_insert(term);
+        // A term that is plainly uniform is worth more than one that only happens to be.
+        if self.varies(first) && !self.varies(term) {
+            return term;
+        }
+        first
+    }
+
+    /// Makes this the term that `canonical` gives for its normal form.
+    pub fn prefer(&mut self, term: Term) {
+        let form = self.ring.form(&self.terms, term);
+        self.canonical.insert((self.width(term), form), term);
+    }
+
+    /// From here on, `canonical` gives only terms that it has been given since.
+    pub fn forget_normal_forms(&mut self) {
+        self.canonical.clear();
+    }
+
+    /// `to - from`, if that is the same for every input.
+    pub fn distance(&mut self, from: Term, to: Term) -> Option<u128> {
+        let from_form = self.ring.form(&self.terms, from);
+        let to_form = self.ring.form(&self.terms, to);
+        let width = self.width(from);
+        if from_form.size().abs_diff(to_form.size()) > 1 || width != self.width(to) {
+            return None;
+        }
+        to_form.minus(&from_form).modulo(width).as_constant()
+    }
+
+    /// No value of the term is above this.
+    pub fn greatest(&mut self, term: Term) -> u128 {
+        self.ring.bounds.of(&self.terms, term).greatest
     }
 
     /// An input of the launch, within the limits that every GPU has.
@@ -169,7 +236,8 @@ impl World {
         let roomy_width = self.width(narrow) + u32::from(is_dimension);
         let held = self.resize(narrow, roomy_width);
         let value = self.binary_constant(BinaryOp::Add, held, is_dimension.into());
-        self.resize(value, input.width())
+        let value = self.resize(value, input.width());
+        self.canonical(value)
     }
 
     pub fn application(&self, term: Term) -> Option<Application> {
@@ -193,14 +261,18 @@ impl World {
         self.unknowns.iter()
     }
 
+    /// How many unknowns there are. Later ones get this number or a higher one.
+    pub fn unknown_count(&self) -> usize {
+        self.unknowns.len()
+    }
+
     pub fn number_of(&self, unknown: &Unknown) -> Option<usize> {
         self.unknowns.iter().position(|known| known == unknown)
     }
 
     /// True if lanes may disagree about the term.
     pub fn varies(&mut self, term: Term) -> bool {
-        let up_to_term = self.terms.iter().take(term.index() + 1);
-        for next in up_to_term.skip(self.varying.len()) {
+        for next in missing(&self.terms, self.varying.len(), term) {
             let mut varies = next == self.lane;
             match self.terms.node(next) {
                 Node::Ballot(_) => {}
@@ -252,6 +324,11 @@ impl World {
             return self.boolean(true);
         }
         let lane = self.resize(lane, LANE_BITS);
+        if let Node::Ballot(test) = self.node(lanes)
+            && lane == self.lane
+        {
+            return test;
+        }
         let shifted = self.binary(BinaryOp::ShiftRight, lanes, lane);
         self.slice(shifted, 0, 1)
     }
@@ -286,20 +363,6 @@ impl World {
             Node::Unary(UnaryOp::Not, inner) => Some(inner),
             _ => None,
         }
-    }
-
-    /// `term`, with the terms that `known` has replaced. Each term that is rebuilt joins `known`.
-    pub fn substitute(&mut self, term: Term, known: &mut FxHashMap<Term, Term>) -> Term {
-        if let Some(&replacement) = known.get(&term) {
-            return replacement;
-        }
-        let width = self.width(term);
-        let node = self
-            .node(term)
-            .map(|operand| self.substitute(operand, known));
-        let rebuilt = self.add(node, width);
-        known.insert(term, rebuilt);
-        rebuilt
     }
 
     fn number(&mut self, unknown: Unknown, argument_width: u32, width: u32) -> usize {

@@ -206,7 +206,7 @@ fn repeated(section: &Section) -> Diagnostic {
     damaged(format!("it has two sections called {}", section.name))
 }
 
-fn jump_tables(records: &[Record]) -> Result<JumpTables, Diagnostic> {
+pub(super) fn jump_tables(records: &[Record]) -> Result<JumpTables, Diagnostic> {
     let mut tables = JumpTables::new();
     for record in records {
         if record.attribute == info::INDIRECT_BRANCH_TARGETS {

@@ -35,5 +35,5 @@ mod value;
 
 pub use header::architecture;
 pub(crate) use link::integer;
-pub use link::{ISA, is_ptx, kernels, link, link_at, link_data, target};
+pub use link::{ISA, Parsed, is_ptx, kernels, link, link_at, link_data, target, with_parsed};
 pub use target::set_architecture;

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ._json import Json, Triple, triple
 
 #: The command's options that are keyword arguments here.
-_OPTION = re.compile(r"--(isa|kernel|unroll|live-out|assume)\b")
+_OPTION = re.compile(r"--(isa|kernel|unroll|live-out|assume|invariant)\b")
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,6 +106,7 @@ def equiv(
     kernel: str | None = None,
     live_out: str | Iterable[str] = (),
     assume: str | Iterable[str] = (),
+    invariant: str | Iterable[str] = (),
     unroll: int = 8,
     timeout: float = 60,
     threads: int | None = None,
@@ -114,10 +115,11 @@ def equiv(
     """Proves that the second listing or kernel does the same in every run in which the first is defined.
 
     `live_out` has the registers and memories that must agree, and `assume` has conditions such as `R2 < 32`.
-    `timeout` is in seconds for each claim. `isa` is of both programs, unless `second_isa` is given.
+    `invariant` says what holds at the head of a loop of the second program, as in `0x120: R4 < 32`.
+    `timeout` is in seconds for the whole answer. `isa` is of both programs, unless `second_isa` is given.
     """
     offer_z3()
-    options = _comparison_options(assume, unroll, timeout, threads)
+    options = _comparison_options(assume, invariant, unroll, timeout, threads)
     old = make_input(first, isa, kernel, spec)
     new = make_input(second, second_isa or isa, kernel, spec)
     return _read_comparison(json.loads(_native.equiv(old, new, texts(live_out), options)))
@@ -130,6 +132,7 @@ def validate(
     isa: str | None = None,
     kernel: str | None = None,
     assume: str | Iterable[str] = (),
+    invariant: str | Iterable[str] = (),
     unroll: int = 8,
     timeout: float = 60,
     threads: int | None = None,
@@ -137,7 +140,7 @@ def validate(
 ) -> list[Comparison]:
     """Proves, for each kernel of the PTX or the one that is named, that `sass` does what the PTX says."""
     offer_z3()
-    options = _comparison_options(assume, unroll, timeout, threads)
+    options = _comparison_options(assume, invariant, unroll, timeout, threads)
     reports = _native.validate(
         make_input(ptx, None, kernel, spec), make_input(sass, isa, kernel, spec), options
     )
@@ -163,9 +166,10 @@ def prove(
 
 
 def _comparison_options(
-    assume: str | Iterable[str], unroll: int, timeout: float, threads: int | None
+    assume: str | Iterable[str], invariant: str | Iterable[str], unroll: int, timeout: float, threads: int | None
 ) -> Json:
-    return {"assume": texts(assume), "unroll": unroll, "effort": {"timeout": timeout, "threads": threads}}
+    effort = {"timeout": timeout, "threads": threads}
+    return {"assume": texts(assume), "invariants": texts(invariant), "unroll": unroll, "effort": effort}
 
 
 def _read_comparison(report: Json) -> Comparison:

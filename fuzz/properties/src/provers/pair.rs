@@ -122,7 +122,8 @@ impl Pair {
 
     /// The prover's verdict, or `None` if the mutant is no program.
     pub fn check(&self) -> Result<Option<Verdict>, FalseVerdict> {
-        let right = assemble(&self.kernel.lines(&[])).expect("the fragments assemble");
+        let right = assemble(&self.kernel.lines(&[]));
+        let right = right.unwrap_or_else(|| panic!("{} does not assemble", self.summary()));
         let Some(mutant) = assemble(&self.mutant) else {
             return Ok(None);
         };
@@ -169,6 +170,7 @@ impl Pair {
             mode: self.mode,
             live_out: Vec::new(),
             preconditions: Vec::new(),
+            invariants: Vec::new(),
             unroll: UNROLL,
             runs_trials: false,
         };

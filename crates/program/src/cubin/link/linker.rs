@@ -14,6 +14,7 @@ use sassure_lang::Diagnostic;
 use super::{lines, pointers, reach, shared, stack};
 use crate::bytes::within;
 use crate::cubin::elf::{Allowance, Elf, damaged};
+use crate::cubin::read::jump_tables;
 use crate::cubin::relocation::{self, Relocation, Target, Unlinkable};
 use crate::cubin::symbols::{Symbol, UNDEFINED, home_of, is_variable};
 use crate::cubin::{attributes, info, launch};
@@ -124,7 +125,10 @@ impl<'a> Linker<'a> {
         self.kernel.name = name.to_owned();
         self.kernel.virtual_architecture = elf.virtual_architecture();
         if let Some(section) = elf.section(&format!(".nv.info.{name}")) {
-            launch::describe(&mut self.kernel, &info::read(&section.data)?)?;
+            let records = info::read(&section.data)?;
+            launch::describe(&mut self.kernel, &records)?;
+            // The kernel's own code comes first, so its offsets stay as they are.
+            self.kernel.jump_tables = jump_tables(&records)?;
         }
         let pointees = self.pointed_to.iter().map(|&index| &self.symbols[index]);
         let others = pointees.filter(|symbol| elf.home(symbol).is_some());

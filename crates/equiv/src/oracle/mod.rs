@@ -1,0 +1,23 @@
+//! Answers small questions about a path while a program is being run on terms: whether a thread can
+//! be on it, and whether two values are equal there.
+//!
+//! Test values say no quickly, and only the normal form or the solver says yes.
+//!
+//! | Files | Their job |
+//! |---|---|
+//! | `paths` | The facts so far, and whether a path is possible |
+//! | `equality` | Whether two values are equal |
+//! | `ballots` | What is true of every ballot |
+//! | `witness` | One set of test values |
+//! | `window` | Which terms a query looks into |
+
+mod ballots;
+mod equality;
+mod local;
+mod paths;
+mod window;
+pub mod witness;
+mod zeros;
+
+pub use paths::Oracle;
+pub use window::is_product;

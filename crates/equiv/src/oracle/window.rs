@@ -1,0 +1,138 @@
+//! The part of the graph that a query looks into. Each term at its edge becomes a variable, which
+//! can only make a claim fail.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sassure_lang::ir::{BinaryOp, Node, Term};
+
+use crate::terms::bitwise::is_bitwise;
+use crate::terms::world::World;
+
+/// Two values that differ in more terms than this are not compared.
+const MAX_UNSHARED: usize = 6000;
+/// How far a window goes into bitwise operations that both values have.
+const MAX_BITWISE_DEPTH: u32 = 3;
+/// A constant factor with more ones makes a product as hard for the solver as any other.
+const MAX_ONES: u32 = 6;
+
+#[derive(Default)]
+pub struct Window {
+    pub inside: FxHashSet<Term>,
+    pub edge: Vec<Term>,
+}
+
+impl Window {
+    /// What only one of the two has. `None` if that is too much.
+    pub fn between(world: &World, a: Term, b: Term) -> Option<Window> {
+        const BOTH: u8 = 3;
+        let mut window = Window::default();
+        // A term's users come before it in this walk, so its sides are known when it is reached.
+        let mut pending = BTreeMap::from([(a, 1u8), (b, 2)]);
+        let mut shared_depths: FxHashMap<Term, u32> = FxHashMap::default();
+        while let Some((term, sides)) = pending.pop_last() {
+            let node = world.node(term);
+            if matches!(node, Node::Const(_)) {
+                continue;
+            }
+            let is_leaf = matches!(node, Node::Var(_))
+                || world.is_crossing(term)
+                || world.sealed.contains(&term);
+            // Two spellings of one bitwise function share some of their parts.
+            let depth = shared_depths.get(&term).copied().unwrap_or(0);
+            let is_cheap = only_moves_bits(node) || (is_bitwise(node) && depth < MAX_BITWISE_DEPTH);
+            if is_leaf || (sides == BOTH && !is_cheap) {
+                window.edge.push(term);
+                continue;
+            }
+            window.inside.insert(term);
+            let depth = if sides == BOTH {
+                depth + u32::from(is_bitwise(node))
+            } else {
+                0
+            };
+            node.for_each_operand(|operand| {
+                *pending.entry(operand).or_default() |= sides;
+                let least = shared_depths.entry(operand).or_insert(depth);
+                *least = depth.min(*least);
+            });
+            if window.inside.len() > MAX_UNSHARED {
+                return None;
+            }
+        }
+        Some(window)
+    }
+
+    /// At most `size` terms that are easy for the solver, the nearest to the root first.
+    pub fn below(world: &World, root: Term, size: usize) -> Window {
+        let mut window = Window::default();
+        let mut seen = FxHashSet::from_iter([root]);
+        let mut pending = VecDeque::from([root]);
+        while let Some(term) = pending.pop_front() {
+            if world.as_constant(term).is_some() {
+                continue;
+            }
+            if window.inside.len() >= size || is_opaque(world, term) {
+                window.edge.push(term);
+                continue;
+            }
+            window.inside.insert(term);
+            world.node(term).for_each_operand(|operand| {
+                if seen.insert(operand) {
+                    pending.push_back(operand);
+                }
+            });
+        }
+        window
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = Term> {
+        self.inside.iter().chain(&self.edge).copied()
+    }
+
+    /// True if it divides by a constant, or multiplies by one that is hard for bit-blasting.
+    pub fn has_hard_constants(&self, world: &World) -> bool {
+        self.inside.iter().any(|&term| {
+            let by_constant = matches!(world.node(term), Node::Binary(_, _, by) if world.as_constant(by).is_some());
+            by_constant && is_product(world, term)
+        })
+    }
+
+    pub fn has_products(&self, world: &World) -> bool {
+        self.inside.iter().any(|&term| is_product(world, term))
+    }
+}
+
+/// True for a product or a quotient that is hard for bit-blasting.
+pub fn is_product(world: &World, term: Term) -> bool {
+    match world.node(term) {
+        _ if world.width(term) <= 8 => false,
+        Node::Binary(BinaryOp::Multiply, _, factor) => {
+            let ones = |value: u128| {
+                value
+                    .count_ones()
+                    .min(world.width(term) - value.count_ones())
+            };
+            world
+                .as_constant(factor)
+                .is_none_or(|by| ones(by) > MAX_ONES)
+        }
+        Node::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..) => true,
+        _ => false,
+    }
+}
+
+fn is_opaque(world: &World, term: Term) -> bool {
+    world.application(term).is_some()
+        || world.sealed.contains(&term)
+        || world.is_crossing(term)
+        || world.node(term).is_float_arithmetic()
+        || is_product(world, term)
+}
+
+fn only_moves_bits(node: Node) -> bool {
+    matches!(
+        node,
+        Node::Slice(..) | Node::SignExtend(_) | Node::Binary(BinaryOp::Concat, ..)
+    )
+}
