@@ -20,8 +20,6 @@ const MAX_QUERIES_PER_SOLVER: usize = 64;
 const MAX_QUERY_MEBIBYTES: usize = 16;
 /// How long the incremental solver tries before a fresh one takes over.
 const QUICK_LIMIT: Duration = Duration::from_secs(1);
-/// How long the SAT solver tries before z3 takes over.
-const BLASTING_LIMIT: Duration = Duration::from_millis(50);
 /// The bound on a repeatable query, in z3's own units.
 const MAX_REPEATABLE_WORK: u32 = 2_000_000;
 
@@ -29,8 +27,8 @@ const MAX_REPEATABLE_WORK: u32 = 2_000_000;
 pub struct Solver {
     /// A query that is not answered by then is undecided.
     pub deadline: Instant,
-    /// True if a goal goes to the SAT solver before it goes to z3.
-    pub blasts_first: bool,
+    /// How long the SAT solver tries a goal before z3 takes over. At first that is no time.
+    pub blasting_limit: Duration,
     context: Context,
     /// Small bit-vector queries share one solver, since making one costs more than they do.
     incremental: Instance,
@@ -43,7 +41,7 @@ impl Solver {
         let context = Context::of_thread(session.z3);
         Solver {
             deadline: Instant::now(),
-            blasts_first: false,
+            blasting_limit: Duration::ZERO,
             incremental: Instance::new(&context, smt::BIT_VECTORS),
             context,
             session: session.clone(),
@@ -110,8 +108,8 @@ impl Solver {
 
         let session = self.session.clone();
         let answer = session.bit_vector_answers.get_or_ask(&key, || {
-            if self.blasts_first && floats == Floats::Uninterpreted {
-                let deadline = Instant::now() + (self.time_left() * 2 / 3).min(BLASTING_LIMIT);
+            if !self.blasting_limit.is_zero() && floats == Floats::Uninterpreted {
+                let deadline = Instant::now() + (self.time_left() * 2 / 3).min(self.blasting_limit);
                 if let Some(model) = blast::satisfy(terms, goal, deadline) {
                     let answer = Ok(model);
                     if session.is_transcribed() {
@@ -162,7 +160,7 @@ impl Solver {
     fn ask(&mut self, terms: &Terms, query: &Query) -> Result<Option<Model>, Reason> {
         let script = &query.script;
         let read = |model: &z3::Model| read_model(terms, query, model);
-        if script.logic == smt::BIT_VECTORS && !self.blasts_first {
+        if script.logic == smt::BIT_VECTORS && self.blasting_limit.is_zero() {
             let time = self.time_left().min(QUICK_LIMIT);
             if self.incremental.queries == MAX_QUERIES_PER_SOLVER {
                 self.incremental = Instance::new(&self.context, smt::BIT_VECTORS);

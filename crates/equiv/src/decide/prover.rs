@@ -18,6 +18,9 @@ use crate::terms::query::{Answer, Methods, Products, Query};
 use crate::terms::rewrite;
 use crate::terms::world::{Assignment, LANE_BITS, MAX_TERMS, Unknown, World};
 
+/// How long the SAT solver tries a claim before z3 takes over.
+const BLASTING_LIMIT: Duration = Duration::from_millis(250);
+
 /// At most this many shared cut points become unknowns before lanes are expanded.
 const MAX_SHARED: usize = 256;
 /// The abstractions that are tried, the coarsest first.
@@ -39,7 +42,7 @@ pub struct Prover {
 impl Prover {
     pub fn new(world: World, session: &Arc<Session>) -> Prover {
         let mut solver = Solver::new(session);
-        solver.blasts_first = true;
+        solver.blasting_limit = BLASTING_LIMIT;
         Prover {
             world,
             solver,

@@ -74,10 +74,8 @@ impl Oracle {
     /// `pointers` has the offsets of the parameters that may be pointers.
     pub fn new(session: &Arc<Session>, deadline: Instant, pointers: Rc<[u64]>) -> Oracle {
         let drawn = (0..DRAWN_WITNESSES).map(|seed| Some(Witness::new(seed, pointers.clone())));
-        let mut solver = Solver::new(session);
-        solver.blasts_first = true;
         Oracle {
-            solver: Some(solver),
+            solver: Some(Solver::new(session)),
             deadline: Some(deadline),
             patience: 1,
             witnesses: drawn.collect(),
@@ -466,6 +464,9 @@ impl Oracle {
             return Answer::Unknown(Unsettled::NoTime);
         }
         solver.deadline = deadline.min(now + TIME_PER_QUERY * self.patience / haste);
+        // The SAT solver is the better at a small window, and z3 at the counters in a whole path.
+        let share = if haste > 1 { haste } else { 30 };
+        solver.blasting_limit = TIME_PER_QUERY * self.patience / share;
         let is_variable = |term| !question.inside.contains(&term);
         let methods = Methods {
             uses_integers: method == Method::Integers,

@@ -186,6 +186,7 @@ pub fn float(
         FloatOp::MultiplyAdd => float.fused(a, b, c),
         FloatOp::Divide if let Some(inverse) = float.exact_inverse(b) => float.product(a, inverse),
         FloatOp::ConvertTo(to) if to == format => float.quieted(a),
+        FloatOp::ConvertTo(FloatFormat::F32) if format == FloatFormat::Bf16 => float.widened(a),
         FloatOp::Equal => float.node(op, [a.min(b), a.max(b), c]),
         _ => float.node(op, [a, b, c]),
     };
@@ -315,11 +316,21 @@ impl Float<'_> {
         }
         let factors = self.factors(a, b);
         let signed = self.negated_if(factors.is_negated, factors.first);
-        if self.is_power_of_two(factors.second, 0) {
+        let are_zeros =
+            [factors.first, factors.second].map(|factor| self.world.is_constant(factor, 0u8));
+        if self.is_power_of_two(factors.second, 0) || are_zeros == [true; 2] {
             self.sum(signed, addend)
         } else {
             self.node(FloatOp::MultiplyAdd, [signed, factors.second, addend])
         }
+    }
+
+    /// A `bf16` is the upper half of the single that has its value.
+    fn widened(&mut self, term: Term) -> Term {
+        let zeros = self.world.constant(0, 16);
+        let single = binary(self.world, BinaryOp::Concat, term, zeros);
+        self.format = FloatFormat::F32;
+        self.quieted(single)
     }
 
     fn node(&mut self, op: FloatOp, mut operands: [Term; 3]) -> Term {
@@ -568,6 +579,28 @@ mod tests {
             }
         }
         assert!(changed > 2000, "{changed}");
+    }
+
+    #[test]
+    fn each_bf16_is_widened_to_the_same_bits() {
+        let world = &mut World::new();
+        let narrow = world.per_warp(Unknown::Parameter(0), 16);
+        let op = FloatOp::ConvertTo(FloatFormat::F32);
+        let rounding = world.constant(0, 2);
+        let plain = world.add(
+            Node::Float(op, FloatFormat::Bf16, [narrow; 3], rounding),
+            32,
+        );
+        let rewritten = float(world, op, FloatFormat::Bf16, [narrow; 3], rounding);
+        assert_ne!(plain, rewritten);
+        for bits in 0..1 << 16 {
+            let values = Model([(narrow, bits)].into_iter().collect()).evaluate_with_floats(world);
+            assert_eq!(
+                values[plain.index()],
+                values[rewritten.index()],
+                "{bits:#x}"
+            );
+        }
     }
 
     #[test]
