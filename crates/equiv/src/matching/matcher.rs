@@ -117,6 +117,15 @@ impl Matcher<'_> {
         if let Some(whole) = self.equal_piece(path, value) {
             return Some(whole);
         }
+        // Machine code extends a narrow factor only as far as a word.
+        if let Node::SignExtend(narrow) = self.world.node(value)
+            && width > 32
+            && self.world.width(narrow) < 32
+        {
+            let word = rewrite::slice(self.world, value, 0, 32);
+            let word = self.equal(path, word)?;
+            return Some(self.world.resize_signed(word, width));
+        }
         if width <= 32 || !width.is_multiple_of(32) {
             return None;
         }

@@ -166,7 +166,11 @@ def prove(
 
 
 def _comparison_options(
-    assume: str | Iterable[str], invariant: str | Iterable[str], unroll: int, timeout: float, threads: int | None
+    assume: str | Iterable[str],
+    invariant: str | Iterable[str],
+    unroll: int,
+    timeout: float,
+    threads: int | None,
 ) -> Json:
     effort = {"timeout": timeout, "threads": threads}
     return {"assume": texts(assume), "invariants": texts(invariant), "unroll": unroll, "effort": effort}
