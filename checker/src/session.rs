@@ -59,12 +59,10 @@ impl Session {
             checks: Checks::default(),
             options: options.clone(),
         });
-        if options.is_cancelled.is_some() {
-            let watched = Arc::downgrade(&session);
-            thread::Builder::new()
-                .spawn(move || interrupt_once_cancelled(&watched))
-                .map_err(|error| Diagnostic::io(format!("cannot start a thread: {error}")))?;
-        }
+        let watched = Arc::downgrade(&session);
+        thread::Builder::new()
+            .spawn(move || watch(&watched))
+            .map_err(|error| Diagnostic::io(format!("cannot start a thread: {error}")))?;
         Ok(session)
     }
 
@@ -95,16 +93,15 @@ impl Session {
     }
 }
 
-/// Returns once the session is gone. z3 asks nobody whether to go on, so it has to be told.
-fn interrupt_once_cancelled(session: &Weak<Session>) {
+/// Returns once the session is gone. z3 asks nobody whether to go on, so it has to be told. It can
+/// also miss its own timer, and would then search without end.
+fn watch(session: &Weak<Session>) {
     loop {
         thread::sleep(CANCEL_POLL);
         let Some(session) = session.upgrade() else {
             return;
         };
-        if session.is_cancelled() {
-            session.checks.interrupt();
-        }
+        session.checks.interrupt(session.is_cancelled());
     }
 }
 

@@ -11,6 +11,7 @@ use std::ptr;
 use std::rc::Rc;
 use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use num_bigint::BigInt;
 
@@ -48,6 +49,7 @@ struct Check {
     api: &'static Api,
     context: Handle,
     solver: Handle,
+    deadline: Instant,
 }
 
 // SAFETY: The handles are only compared and interrupted, which z3 allows from any thread.
@@ -77,9 +79,11 @@ struct Object {
 type RefCount = unsafe extern "C" fn(Handle, Handle);
 
 impl Checks {
-    /// Ends each as if its time had run out. One that is only just starting may go on.
-    pub fn interrupt(&self) {
-        for check in self.lock().iter() {
+    /// Ends those that are past their time, or all if the work is cancelled. One that is only just
+    /// starting may go on.
+    pub fn interrupt(&self, is_cancelled: bool) {
+        let is_due = |check: &&Check| is_cancelled || check.deadline < Instant::now();
+        for check in self.lock().iter().filter(is_due) {
             // SAFETY: A solver is live for as long as it is on the list, which is locked.
             unsafe { (check.api.solver_interrupt)(check.context, check.solver) };
         }
@@ -220,6 +224,7 @@ impl Solver {
             api,
             context,
             solver,
+            deadline: Instant::now() + Duration::from_millis(limits.milliseconds.into()),
         });
         // SAFETY: The solver is live.
         let answer = unsafe { (api.solver_check)(context, solver) };
