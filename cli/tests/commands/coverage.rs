@@ -46,8 +46,14 @@ fn evidence_is_lost_when_a_form_changes_and_kept_when_its_prose_does() {
     );
     assert_eq!(evidence_of(&forms, "pico", "SUB"), &json!(["behaviour"]));
     desk.run("view --spec pico.isa --ledger ledger.tsv -o site", 0);
-    assert!(desk.text("site/isa/pico/ADD.html").contains(">proved<"));
-    assert!(desk.text("site/isa/pico/SUB.html").contains("(not: proved"));
+    assert!(
+        desk.text("site/isa/pico/ADD.html")
+            .contains(">proved, behaviour<")
+    );
+    assert!(
+        desk.text("site/isa/pico/SUB.html")
+            .contains(">lacks proved,")
+    );
 }
 
 #[test]

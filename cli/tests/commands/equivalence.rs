@@ -314,7 +314,7 @@ fn a_difference_is_shown_step_by_step() {
     let (verdict, rest) = report.split_once(" (").unwrap();
     assert_eq!(
         verdict,
-        "refuted: in lane 0, R0 is 0x8 after A and 0x9 after B"
+        "refuted: in lane 19, R0 is 0x8 after A and 0x9 after B"
     );
     insta::assert_snapshot!(rest.split_once("\n\n").unwrap().1, @r"
     In A

@@ -135,6 +135,13 @@ impl<'a> Search<'a> {
             Trials::NoDifference
         };
         let is_unsure = match trials {
+            // The terms give a listing's counterexample with only the registers that matter.
+            Trials::Differ(difference) if comparison.mode == Mode::Listings => {
+                return match self.by_unrolling(comparison.unroll, self.share_of_time(10)) {
+                    shorter @ Finding::Refuted(_) => shorter,
+                    _ => Finding::Refuted(difference),
+                };
+            }
             Trials::Differ(difference) => return Finding::Refuted(difference),
             // Only a compiler has the right to differ where the spec is not sure.
             Trials::Unsure => comparison.mode != Mode::Validation,
