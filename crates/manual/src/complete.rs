@@ -109,14 +109,10 @@ impl Search<'_> {
 
     /// An alias may need values that no move tries, so the search can also start from those.
     fn best_of(&self, form: FormId) -> Instruction {
-        let mut start = typical(self.codec, form);
+        let start = typical(self.codec, form);
         let plain = self.descend(start.clone());
         if self.distance(&plain).lacking == 0 {
             return plain;
-        }
-        // Register 0 may be wired, which would make the instruction some other alias.
-        for (number, used) in (1..).zip(&self.codec.isa()[form].registers) {
-            start.fields[used.field] = number;
         }
         for spelling in &self.codec.isa()[form].spellings {
             let mut pinned = start.clone();
