@@ -10,14 +10,8 @@ use super::races::Conflicts;
 use super::record::{Record, Stored, Thread, Touch};
 use super::replay::Replay;
 use crate::claims::safety::CELL_BYTES;
-use crate::setup::mode::{Location, Mode};
+use crate::setup::mode::Location;
 use crate::setup::setting::Setting;
-
-/// Two floats that differ by this share of their size are thousands of times further apart than an
-/// estimate is from the truth.
-const LEAST_GAP: f32 = 1.0 / 64.0;
-/// A smaller float may be no more than what is left of an error, after the rest has cancelled.
-const LEAST_SIZE: f32 = 1.0 / 64.0;
 
 /// What the terms say will differ.
 pub enum Evidence {
@@ -81,17 +75,10 @@ pub fn locate(
     // Direct evidence is of bits that have no taint, so the rest of the run may be inexact.
     let is_inexact =
         conflicts.reads_unwritten_local || records.iter().any(|record| record.is_inexact);
-    let has_estimates = records.iter().any(|record| record.estimates > 0);
-    let Some(located) = located else {
-        return Outcome::Same;
-    };
-    match evidence {
-        Evidence::Indirect if is_inexact => Outcome::Unsure,
-        Evidence::Indirect if has_estimates => {
-            let beyond = pair.beyond_estimates(live_out);
-            beyond.map_or(Outcome::Unsure, Outcome::Differs)
-        }
-        _ => Outcome::Differs(located),
+    match located {
+        None => Outcome::Same,
+        Some(_) if is_inexact && matches!(evidence, Evidence::Indirect) => Outcome::Unsure,
+        Some(located) => Outcome::Differs(located),
     }
 }
 
@@ -167,44 +154,20 @@ impl Pair<'_> {
             .or_else(|| self.in_live_registers(live_out))
     }
 
-    /// A word in which two kernels for one GPU, which make as many estimates, have floats that are
-    /// much too far apart for the errors of those.
-    fn beyond_estimates(&self, live_out: &[Location]) -> Option<Located> {
-        let [first, second] = self.replay.settings;
-        let is_alike = first.mode == Mode::Kernels
-            && !first.is_source
-            && first.isa().name == second.isa().name
-            && self.records[0].estimates == self.records[1].estimates
-            && self.records.iter().all(|record| record.stop.is_none());
-        let is_far = |&(space, address): &(Space, u64)| {
-            let words = self
-                .stored
-                .each_ref()
-                .map(|stored| self.replay.word(stored, space, address));
-            let [a, b] = words.map(f32::from_bits);
-            a.is_normal()
-                && b.is_normal()
-                && (a - b).abs() > LEAST_GAP * a.abs().max(b.abs()).max(LEAST_SIZE)
-        };
-        let (space, address) = self.live_words(live_out).into_iter().find(is_far)?;
-        self.in_word(space, address, u32::MAX).filter(|_| is_alike)
-    }
-
     fn in_live_memory(&self, live_out: &[Location]) -> Option<Located> {
-        let mut words = self.live_words(live_out).into_iter();
-        words.find_map(|(space, address)| self.in_word(space, address, u32::MAX))
-    }
-
-    /// The words that either has stored to, and that have to agree.
-    fn live_words(&self, live_out: &[Location]) -> BTreeSet<(Space, u64)> {
         let is_live = |space: Space| match live_out {
             [] => self.replay.is_listing() || space == Space::Global,
             _ => live_out.contains(&Location::Memory(space)),
         };
-        let bytes = self.stored.iter().flat_map(Stored::keys);
-        let live = bytes.filter(|&&(space, _)| is_live(space));
-        live.map(|&(space, address)| (space, address & !3))
-            .collect()
+        let words: BTreeSet<(Space, u64)> = self
+            .stored
+            .iter()
+            .flat_map(Stored::keys)
+            .filter(|&&(space, _)| is_live(space))
+            .map(|&(space, address)| (space, address & !3))
+            .collect();
+        let mut words = words.into_iter();
+        words.find_map(|(space, address)| self.in_word(space, address, u32::MAX))
     }
 
     fn in_live_registers(&self, live_out: &[Location]) -> Option<Located> {

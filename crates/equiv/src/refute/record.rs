@@ -30,10 +30,8 @@ pub struct Record {
     /// True if that thread exited, other than by a plain exit at the end of the code.
     pub exited: bool,
     /// True if the hardware, or a compiler within its rights, could have given some value of the
-    /// run otherwise, for any reason but an estimate.
+    /// run otherwise.
     pub is_inexact: bool,
-    /// How many approximate instructions its warps ran.
-    pub estimates: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -200,12 +198,7 @@ impl Recorder<'_> {
                 // compiler brings lanes together.
                 self.record.is_inexact |= step.active != warp.live;
             }
-            let is_estimate = |kind| matches!(kind, Looseness::Approximate(_));
-            if behaviour.looseness().any(is_estimate) && behaviour.looseness().all(is_estimate) {
-                self.record.estimates += 1;
-            } else {
-                self.record.is_inexact |= step.is_tainted;
-            }
+            self.record.is_inexact |= step.is_tainted;
             self.record.is_inexact |= self.reads_uninitialised(step, behaviour);
             self.record.is_inexact |= self.leaves_a_choice(step, behaviour);
             self.note_writes(step);
