@@ -340,7 +340,7 @@ fn cvc5_agrees_with_z3() {
         );
     }
     desk.run(
-        "validate kernels/kernels.ptx kernels/sm_50.cubin --kernel mul_add --emit-smt queries/validate",
+        "validate kernels/kernels.ptx kernels/sm_50.cubin --kernel jumps --emit-smt queries/validate",
         0,
     );
     let folders = std::fs::read_dir(desk.path("queries")).unwrap();
