@@ -282,7 +282,8 @@ fn step_of(
         value = Some(value.map_or(variable.unknown, |low| world.concat(variable.unknown, low)));
         next = Some(next.map_or(variable.next, |low| world.concat(variable.next, low)));
     }
-    let (value, next) = (value?, next?);
+    let value = value?;
+    let next = next?;
     // Most variables are ruled out without building anything.
     let unknowns: Vec<Term> = zeros.keys().copied().collect();
     if !marks.is_closed(world, next, &unknowns) {

@@ -275,7 +275,8 @@ impl Page {
         bytes: u32,
         accesses: impl Iterator<Item = (u64, Option<usize>)>,
     ) -> usize {
-        let (piece_bits, cells) = (self.piece_bits, &mut self.cells[..]);
+        let piece_bits = self.piece_bits;
+        let cells = &mut self.cells[..];
         if bytes >> piece_bits != 1 {
             return 0;
         }
