@@ -25,6 +25,7 @@ FILES = [
     "interpret/avx2.rs",
     "interpret/softfloat.rs",
     "native/avx2/arithmetic.rs",
+    "native/avx512/arithmetic.rs",
     "lower/limbs.rs",
 ]
 SWAPS = {
@@ -73,6 +74,23 @@ SWAPS = {
     "vfmadd231ps": "vfmsub231ps",
     "vcvttps2dq": "vcvtps2dq",
     "vcvttpd2dq": "vcvtpd2dq",
+    "VPADDD": "VPSUBD",
+    "VPSUBD": "VPADDD",
+    "VPMULUDQ": "VPMULDQ",
+    "VPMULDQ": "VPMULUDQ",
+    "VPORD": "VPXORD",
+    "VPXORD": "VPORD",
+    "VPSRLVD": "VPSRAVD",
+    "VPSRAVD": "VPSRLVD",
+    "VPCMPUD": "VPCMPD",
+    "VPCMPD": "VPCMPUD",
+    "VADDPS": "VMULPS",
+    "KANDD": "KORD",
+    "KORD": "KXORD",
+    "KXORD": "KORD",
+    "Test::Less": "Test::Equal",
+    "Half::Low": "Half::High",
+    ".rounded(rounding)": "",
 }
 FUNCTION = re.compile(r"^( {0,4})(?:pub(?:\(\w+\))? )?fn (\w+)[^{]*\{\n(.*?)^\1\}\n", re.M | re.S)
 SWITCH = """
@@ -175,9 +193,14 @@ def fuzz(work: Path, number: int, seconds: int) -> str:
     return "difference" if b"differs from the semantics" in result.stderr else "crash"
 
 
+def uses_avx512() -> bool:
+    return "avx512vl" in Path("/proc/cpuinfo").read_text() and "SASSURE_NO_AVX512" not in os.environ
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=150)
+    parser.add_argument("--only", default="", metavar="REGEX", help="plant just the changes that match")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=int, default=30, help="of fuzzing, for each fault")
     parser.add_argument("--work", type=Path, default=ROOT / "target/faults")
@@ -186,6 +209,10 @@ def main() -> int:
     faults = candidates()
     if stale := sorted(harmless.keys() - {fault.name for fault in faults}):
         sys.exit("harmless.toml lists changes that no longer match the source:\n" + "\n".join(stale))
+    faults = [fault for fault in faults if re.search(options.only, fault.name)]
+    if not uses_avx512():
+        print("leaving out the changes to the code for AVX-512, which would not run here")
+        faults = [fault for fault in faults if "avx512" not in fault.file]
     ignored = shutil.ignore_patterns("target", ".git", "node_modules", "corpus")
     shutil.copytree(ROOT, options.work, ignore=ignored, dirs_exist_ok=True)
     random.Random(options.seed).shuffle(faults)

@@ -15,14 +15,34 @@ impl Written {
     }
 
     /// Marks a stretch of any length as written, or as not.
+    #[inline]
     pub fn fill(&mut self, offsets: Range<u64>, is_written: bool) {
         let missing = if is_written { 0 } else { u16::MAX };
-        let mut start = offsets.start;
-        while start < offsets.end {
-            let end = (start + 1).next_multiple_of(PIECE_BYTES).min(offsets.end);
-            self.store(start, (end - start) as u32, missing);
-            start = end;
+        let Stretch { head, whole, tail } = Stretch::new(offsets);
+        for part in [head, tail] {
+            if !part.is_empty() {
+                self.store(part.start, (part.end - part.start) as u32, missing);
+            }
         }
+        if !whole.is_empty() {
+            if whole.end > self.0.len() {
+                self.0.resize(whole.end, 0);
+            }
+            self.0[whole].fill(!missing);
+        }
+    }
+
+    /// True if all of a stretch of any length has been written.
+    #[inline]
+    pub fn has_all(&self, offsets: Range<u64>) -> bool {
+        let Stretch { head, whole, tail } = Stretch::new(offsets);
+        let has_part = |part: Range<u64>| {
+            part.is_empty() || self.missing(part.start, (part.end - part.start) as u32) == 0
+        };
+        let are_full = |pieces: &[u16]| pieces.iter().all(|&piece| piece == u16::MAX);
+        has_part(head)
+            && has_part(tail)
+            && (whole.is_empty() || self.0.get(whole).is_some_and(are_full))
     }
 
     /// A bit for each byte of an access that has not been written.
@@ -42,6 +62,28 @@ impl Written {
         let shift = offset % PIECE_BYTES;
         let all = all_of(bytes);
         self.0[index] = (self.0[index] | all << shift) & !((missing & all) << shift);
+    }
+}
+
+/// Some bytes, cut where pieces start. Any of the three parts may be empty.
+struct Stretch {
+    /// The offsets before the first whole piece.
+    head: Range<u64>,
+    /// The indices of the whole pieces.
+    whole: Range<usize>,
+    tail: Range<u64>,
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn new(offsets: Range<u64>) -> Stretch {
+        let first = offsets.start.next_multiple_of(PIECE_BYTES).min(offsets.end);
+        let last = (offsets.end - offsets.end % PIECE_BYTES).max(first);
+        Stretch {
+            head: offsets.start..first,
+            whole: (first / PIECE_BYTES) as usize..(last / PIECE_BYTES) as usize,
+            tail: last..offsets.end,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use sassure_lang::ir::LANES;
 
-use crate::lanes::lanes;
+use crate::lanes::{count, lanes};
 use crate::warp::{Arrival, Barrier, Warp};
 
 /// The barriers that some warp has arrived at, and that have yet to open.
@@ -21,11 +21,17 @@ impl Barriers {
             .arrivals
             .iter()
             .fold(0, |votes, arrival| votes | arrival.votes);
+        self.count(warp, Arrival { votes, ..arrival });
+    }
+
+    /// The same, if the arrival has the votes of all the lanes.
+    #[inline(always)]
+    pub fn count(&mut self, warp: &mut Warp, arrival: Arrival) {
         let barrier = self.get_or_insert(arrival.number);
         barrier.threads = arrival.threads;
         barrier.warps += 1;
-        barrier.votes += votes.count_ones();
-        barrier.voters += warp.control.live.count_ones();
+        barrier.votes += count(arrival.votes);
+        barrier.voters += count(warp.control.live);
         if arrival.waits {
             barrier.waiting |= 1 << warp.number;
             warp.has_arrived = true;

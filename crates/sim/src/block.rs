@@ -9,13 +9,19 @@ use crate::lanes::lanes;
 use crate::native::Context;
 use crate::runner::{Round, Runner};
 use crate::schedule::StepBudget;
+use crate::turn::Opening;
 use crate::warp::{Arrival, Warp};
 
 impl Runner<'_> {
+    /// True if a block that has not halted has any of what [`Runner::finish_block`] reports.
+    #[inline]
+    pub fn has_report(&self, printed_before: usize) -> bool {
+        self.grid.launch.keep_registers || self.interpreter.output.len() > printed_before
+    }
+
     /// All that a block has to report except statistics, once it has ended or been given up.
     /// `printed_before` is how much output there was when it started.
     pub fn finish_block(&mut self, printed_before: usize, halted: Option<Halted>) -> Report {
-        self.count_block();
         let mut report = Report {
             output: self.interpreter.output[printed_before..].to_vec(),
             ..Report::default()
@@ -43,10 +49,10 @@ impl Runner<'_> {
         };
         self.interpreter.memory.start_block();
         self.barriers.clear();
-        self.watcher.start_block(number);
+        self.watcher.start_block(number, block);
+        let index_words = grid.program.index_words(block);
         for warp in &mut self.warps {
-            let launched = grid.launch.launched(warp.number);
-            warp.reset(&grid.program, &grid.starting_words, block, launched);
+            warp.reset(&grid.program, &grid.starting_words, &index_words);
             self.interpreter.memory.clear_local(&mut warp.local);
         }
         for (warp, registers) in self.warps[1..].iter_mut().zip(&grid.launch.later_registers) {
@@ -105,36 +111,52 @@ impl Runner<'_> {
         warps: &mut [Warp],
         steps_left: &mut u64,
     ) -> Result<(), Box<Halted>> {
-        let launch = self.grid.launch;
         if self.context.is_none() && self.interpreter.probe.is_none() {
             let steps_so_far = self.statistics.thread_instructions / LANES as u64;
             self.context = self.grid.native(steps_so_far).map(Context::new);
         }
-        let first = std::mem::take(&mut self.round.warp);
-        for index in first..warps.len() {
-            let warp = &mut warps[index];
-            if warp.control.live == 0 || warp.has_arrived {
-                continue;
+        let is_unwatched = self.watcher.is_idle();
+        loop {
+            let mut opening = None;
+            if is_unwatched && self.round.pause.is_none() {
+                opening = self.run_in_lockstep(warps, steps_left);
             }
-            let steps_before = warp.steps;
-            let began = self.round.pause.map_or(steps_before, |pause| pause.began);
-            let budget = StepBudget {
-                began,
-                turn_ends: began.saturating_add(launch.turn),
-                limit: steps_before
-                    .saturating_add(*steps_left)
-                    .min(launch.max_steps),
-            };
-            self.turn(warp, budget)?;
+            let index = std::mem::take(&mut self.round.warp);
+            if index == warps.len() {
+                return Ok(());
+            }
+            let warp = &warps[index];
+            if opening.is_some() || warp.control.live != 0 && !warp.has_arrived {
+                self.give_turn(warps, index, steps_left, opening)?;
+            }
             if self.round.pause.is_some() {
                 self.round.warp = index;
                 return Ok(());
             }
-            *steps_left -= warp.steps - steps_before;
-            self.round.has_moved |= warp.steps != began;
-            self.end_turn(warps, index)?;
+            self.round.warp = index + 1;
         }
-        Ok(())
+    }
+
+    /// Gives a warp its turn, or the rest of it.
+    #[inline]
+    fn give_turn(
+        &mut self,
+        warps: &mut [Warp],
+        index: usize,
+        steps_left: &mut u64,
+        opening: Option<Opening>,
+    ) -> Result<(), Box<Halted>> {
+        let warp = &mut warps[index];
+        let steps_before = opening.map_or(warp.steps, |opening| opening.began);
+        let began = self.round.pause.map_or(steps_before, |pause| pause.began);
+        let budget = StepBudget::new(self.grid.launch, began, steps_before, *steps_left);
+        self.turn(warp, budget, opening)?;
+        if self.round.pause.is_some() {
+            return Ok(());
+        }
+        *steps_left -= warp.steps - steps_before;
+        self.round.has_moved |= warp.steps != began;
+        self.end_turn(warps, index)
     }
 
     /// Releases the warps that wait for one of the first `phases` phases of the cluster's barrier.

@@ -62,11 +62,15 @@ impl<'a> Cluster<'a> {
         self.halted = Some((rank, halted));
     }
 
-    /// Hands over the report of each block, whether or not the cluster is over.
+    /// Counts each block and hands over any report that it has, even if the cluster is not over.
     pub fn finish(&mut self, mut take: impl FnMut(Report)) {
         for (rank, member) in self.members.iter_mut().enumerate() {
             let halted = self.halted.take_if(|(culprit, _)| *culprit == rank);
-            take(member.finish_block(self.printed_before[rank], halted.map(|(_, halted)| *halted)));
+            let printed_before = self.printed_before[rank];
+            member.count_block();
+            if halted.is_some() || member.has_report(printed_before) {
+                take(member.finish_block(printed_before, halted.map(|(_, halted)| *halted)));
+            }
         }
     }
 

@@ -46,7 +46,7 @@ impl Compilation {
         let liveness = Liveness::new(&program, launch.keep_registers);
         let live_words = program
             .register_words()
-            .filter(|&slot| liveness.is_live(0, Location::Word(slot)))
+            .filter(|&slot| liveness.is_live_in_step(0, Location::Word(slot)))
             .collect();
         Compilation {
             may_use_local_memory: program.may_use_local_memory(),

@@ -2,6 +2,8 @@
 
 use sassure_runtime::FaultKind;
 
+use crate::warp::Arrival;
+
 /// Why an instruction could not finish.
 pub enum Halt {
     /// A fault in this lane.
@@ -44,6 +46,7 @@ impl Halt {
     not(target_arch = "x86_64"),
     expect(dead_code, reason = "no code is compiled for this host")
 )]
+#[derive(Clone, Copy)]
 pub enum NativeExit {
     /// The running lanes stand before this instruction.
     Before(u32),
@@ -52,11 +55,10 @@ pub enum NativeExit {
     JumpedBack(u32),
     /// Only the `taken` lanes took the branch `at`.
     Split { at: u32, taken: u32, target: u32 },
+    /// The running lanes have run a barrier instruction, and have yet to be put down after it.
+    Arrived(Arrival),
     /// The running lanes have exited.
     Ended,
-    Fault {
-        at: u32,
-        kind: FaultKind,
-        lane: usize,
-    },
+    /// An access has faulted, as the context can tell.
+    Fault,
 }

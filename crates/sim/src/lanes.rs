@@ -52,6 +52,20 @@ pub fn has_lane(mask: u32, lane: usize) -> bool {
     mask >> lane & 1 == 1
 }
 
+/// How many lanes a mask has. Most have all or none, and not every host has an instruction for it.
+#[inline(always)]
+pub fn count(mask: u32) -> u32 {
+    #[cold]
+    fn of_some(mask: u32) -> u32 {
+        mask.count_ones()
+    }
+    match mask {
+        0 => 0,
+        u32::MAX => LANES as u32,
+        _ => of_some(mask),
+    }
+}
+
 /// True if every lane of `inner` is in `outer`.
 #[inline(always)]
 pub fn is_subset(inner: u32, outer: u32) -> bool {

@@ -16,9 +16,11 @@ mod frame;
 mod graph;
 mod grid;
 mod halt;
+mod inspector;
 mod interpret;
 mod lanes;
 mod liveness;
+mod lockstep;
 mod lower;
 mod memory;
 #[cfg_attr(not(target_arch = "x86_64"), path = "native/absent.rs")]

@@ -13,8 +13,13 @@ const MAX_BITS: usize = 1 << 28;
 
 pub struct Liveness {
     numbering: Numbering,
-    /// The live set before each instruction, and at the end. With none, everything is always live.
+    /// What a lane itself may read from each instruction on, and from the end. With no sets,
+    /// everything is always live.
     before: Vec<FixedBitSet>,
+    /// What other lanes may read of a lane, wherever it is and even after it has ended.
+    exposed: FixedBitSet,
+    /// The registers that a warp has once, which lanes that are elsewhere may read.
+    uniform: FixedBitSet,
 }
 
 impl Liveness {
@@ -22,14 +27,17 @@ impl Liveness {
     pub fn new(program: &Program, keeps_registers: bool) -> Liveness {
         let numbering = Numbering::new(program);
         let end = program.routines.len();
+        let exposed = exposed(program, numbering);
+        let uniform = numbering.set_of(program, |role| role == Role::Register { is_uniform: true });
         if numbering.size.saturating_mul(end) > MAX_BITS {
             return Liveness {
                 numbering,
                 before: Vec::new(),
+                exposed,
+                uniform,
             };
         }
         let registers = numbering.set_of(program, |role| matches!(role, Role::Register { .. }));
-        let always = always_live(program, numbering);
         let flows: Vec<Flow> = (0..end)
             .map(|pc| Flow::new(program, pc, numbering))
             .collect();
@@ -43,7 +51,9 @@ impl Liveness {
         });
         let before = graph.live_in(numbering.size, |pc, live| {
             let Some(flow) = flows.get(pc) else {
-                live.union_with(if keeps_registers { &registers } else { &always });
+                if keeps_registers {
+                    live.union_with(&registers);
+                }
                 return;
             };
             if flow.goes_anywhere {
@@ -53,15 +63,24 @@ impl Liveness {
                 live.remove(index);
             }
             live.extend(flow.reads.iter().copied().filter(|&index| registers[index]));
-            live.union_with(&always);
         });
-        Liveness { numbering, before }
+        Liveness {
+            numbering,
+            before,
+            exposed,
+            uniform,
+        }
     }
 
-    /// True if a lane that stands before the instruction at `pc` may read this before writing it.
+    /// True if what this holds may yet be read, when a lane stands before the instruction at `pc`.
     pub fn is_live(&self, pc: usize, location: Location) -> bool {
+        self.uniform.contains(self.numbering.index(location)) || self.is_live_in_step(pc, location)
+    }
+
+    /// The same, if all of the warp's lanes stand there.
+    pub fn is_live_in_step(&self, pc: usize, location: Location) -> bool {
         let index = self.numbering.index(location);
-        self.before.get(pc).is_none_or(|live| live.contains(index))
+        self.exposed.contains(index) || self.before.get(pc).is_none_or(|live| live.contains(index))
     }
 }
 
@@ -103,20 +122,19 @@ impl Numbering {
     }
 }
 
-/// What other lanes may read of a lane, wherever it is and even after it has ended.
-fn always_live(program: &Program, numbering: Numbering) -> FixedBitSet {
-    let mut always = numbering.set_of(program, |role| role == Role::Register { is_uniform: true });
+fn exposed(program: &Program, numbering: Numbering) -> FixedBitSet {
+    let mut exposed = FixedBitSet::with_capacity(numbering.size);
     for routine in program.all_routines() {
         for step in &routine.steps {
             if let Effect::Share { register, .. } = step.effect {
-                always.insert(numbering.index(Location::Word(register)));
+                exposed.insert(numbering.index(Location::Word(register)));
             }
         }
         if routine.gathers() {
-            routine.for_each_source(|location| always.insert(numbering.index(location)));
+            routine.for_each_source(|location| exposed.insert(numbering.index(location)));
         }
     }
-    always
+    exposed
 }
 
 /// One instruction, as the analysis sees it.

@@ -162,6 +162,7 @@ impl<'a> Memory<'a> {
         vec![0; rows * LOCAL_ROW]
     }
 
+    #[inline]
     pub fn clear_local(&self, local: &mut [u8]) {
         // Filling nothing, at an address that is not mapped, takes some processors very long.
         if !self.used_local.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sassure_lang::ir::{BlockOperands, FloatFormat, FloatOp, Input, Service, Space, Summation};
 use sassure_runtime::Launch;
+use smallvec::SmallVec;
 
 use crate::frame::{Frame, Key, Limbs, Location, RegisterSlots, Slot};
 use crate::ops::{Compute, Kind};
@@ -58,6 +59,18 @@ impl Program {
             Location::Word(slot) => self.word_roles[slot as usize],
             Location::Bit(slot) => self.bit_roles[slot as usize],
         }
+    }
+
+    /// The slots of the words that hold a block's index, each with its value.
+    #[inline]
+    pub fn index_words(&self, block: [u32; 3]) -> SmallVec<[(Slot, u32); 3]> {
+        let mut words = SmallVec::new();
+        for &(input, slot) in &self.inputs {
+            if let Input::Block(axis) = input {
+                words.push((slot, block[axis]));
+            }
+        }
+        words
     }
 
     /// The slots of the words that hold registers, in order.
@@ -154,6 +167,18 @@ impl Routine {
         let step = self.only_step()?;
         let is_plain = step.ops.is_empty() && self.guard == Frame::TRUE && step.when == Frame::TRUE;
         is_plain.then_some(&step.effect)
+    }
+
+    /// The routine's one step, if that is an access and the sanitizer needs to see nothing else.
+    #[inline]
+    pub fn watched_access(&self) -> Option<&Step> {
+        let marks = self.marks;
+        let orders = marks.releases.is_some() || marks.acquires || marks.is_collective;
+        let [step] = &self.steps[..] else {
+            return None;
+        };
+        let is_plain = step.effect.access().is_some() && !self.is_atomic && !orders;
+        (marks.is_watched && is_plain).then_some(step)
     }
 
     /// True if it makes one load and changes no memory. No order among its lanes can then show.

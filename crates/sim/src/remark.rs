@@ -10,7 +10,7 @@ pub const VOLATILE: &str = "volatile";
 /// What holds for a whole instruction. It is all false unless the sanitizer is on.
 #[derive(Clone, Copy, Default)]
 pub struct Marks {
-    /// True if the sanitizer must see the instruction, so that it cannot be compiled.
+    /// True if the sanitizer must see the instruction.
     pub is_watched: bool,
     /// How far its accesses are volatile or atomic.
     pub reach: Option<Reach>,

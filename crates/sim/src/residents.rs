@@ -176,10 +176,10 @@ impl<'a> Residents<'a> {
             if report != Report::default() {
                 self.parts.push(Part { cluster, report });
             }
-            if let Some(progress) = grid.options.watch.progress {
-                progress.fetch_add(1, Relaxed);
-            }
         });
+        if let Some(progress) = grid.options.watch.progress {
+            progress.fetch_add(grid.launch.cluster_blocks().into(), Relaxed);
+        }
         self.clusters[index..self.count].rotate_left(1);
         self.count -= 1;
     }

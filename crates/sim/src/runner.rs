@@ -31,7 +31,7 @@ pub struct Runner<'a> {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Round {
     pub block: u64,
-    /// The warp whose turn is paused, or zero.
+    /// The warp whose turn comes next, or is paused. Between rounds it is zero.
     pub warp: usize,
     pub pause: Option<Pause>,
     pub live_warps: u32,

@@ -55,6 +55,18 @@ pub struct StepBudget {
     pub limit: u64,
 }
 
+impl StepBudget {
+    /// For a warp that has run `steps` instructions, and is to pause after `steps_left` more.
+    #[inline(always)]
+    pub fn new(launch: &Launch, began: u64, steps: u64, steps_left: u64) -> StepBudget {
+        StepBudget {
+            began,
+            turn_ends: began.saturating_add(launch.turn),
+            limit: steps.saturating_add(steps_left).min(launch.max_steps),
+        }
+    }
+}
+
 /// What a parked lane waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Meeting {
@@ -111,6 +123,7 @@ struct Rank {
 }
 
 impl Control {
+    #[inline]
     pub fn reset(&mut self, launched: u32) {
         self.live = launched;
         self.parked = 0;
@@ -166,6 +179,29 @@ impl Control {
             running,
             floor,
             ceiling,
+        })
+    }
+
+    /// Starts a turn as [`Control::choose`] would, if all the live lanes are ready at one
+    /// instruction that passes the test.
+    #[inline(always)]
+    pub fn choose_all(&mut self, is_wanted: impl Fn(u32) -> bool) -> Option<Choice> {
+        let [Place { pc, lanes }] = self.places[..] else {
+            return None;
+        };
+        let are_all_ready =
+            lanes == self.live && self.parked | self.at_barrier | self.deferred == 0;
+        if !are_all_ready || !is_wanted(pc) {
+            return None;
+        }
+        self.has_given_way = false;
+        self.is_polling = false;
+        self.places.clear();
+        Some(Choice {
+            pc,
+            running: lanes,
+            floor: 0,
+            ceiling: u32::MAX,
         })
     }
 

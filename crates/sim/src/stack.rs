@@ -21,6 +21,7 @@ struct Entry {
 }
 
 impl Stacks {
+    #[inline]
     pub fn clear(&mut self) {
         self.entries.clear();
     }

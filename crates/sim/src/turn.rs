@@ -6,6 +6,7 @@ use sassure_runtime::{FaultKind, Unsupported};
 
 use crate::frame::{Frame, Slot};
 use crate::halt::{Halt, Halted, NativeExit};
+use crate::inspector::Inspection;
 use crate::interpret::Request;
 use crate::lanes::{has_lane, lanes, lowest_lane, mask_where};
 use crate::program::{Effect, Program, Role, Routine};
@@ -31,19 +32,38 @@ impl LastMove {
     }
 }
 
+/// What compiled code has done already, at the start of a turn.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    pub choice: Choice,
+    pub exit: NativeExit,
+    /// The warp's count of steps before that.
+    pub began: u64,
+}
+
 impl Runner<'_> {
     /// Runs a warp until none of its lanes can go on, or its turn is over, or it is paused.
-    #[inline]
-    pub fn turn(&mut self, warp: &mut Warp, mut budget: StepBudget) -> Result<(), Box<Halted>> {
+    #[inline(never)]
+    pub fn turn(
+        &mut self,
+        warp: &mut Warp,
+        mut budget: StepBudget,
+        opening: Option<Opening>,
+    ) -> Result<(), Box<Halted>> {
         let mut resumed = self.round.pause.take().map(|pause| pause.choice);
         warp.control.is_polling &= resumed.is_some();
+        let mut exit = None;
+        if let Some(opening) = opening {
+            resumed = Some(opening.choice);
+            exit = Some(opening.exit);
+        }
         while self.round.pause.is_none()
             && let Some(mut choice) = resumed.take().or_else(|| warp.control.choose())
         {
             if warp.control.is_polling {
                 budget.turn_ends = 0;
             }
-            let outcome = self.run_together(warp, &mut choice, budget);
+            let outcome = self.run_together(warp, &mut choice, budget, exit.take());
             if warp.overran != 0 {
                 return Err(self.overrun(warp));
             }
@@ -59,13 +79,15 @@ impl Runner<'_> {
     }
 
     /// Runs the chosen lanes for as long as they would be chosen again, and puts them down. Compiled
-    /// code may go on to later choices, and leaves the last in `choice`.
+    /// code may go on to later choices, and leaves the last in `choice`. If it has run them
+    /// already, `early_exit` says how that ended.
     #[inline]
     fn run_together(
         &mut self,
         warp: &mut Warp,
         choice: &mut Choice,
         budget: StepBudget,
+        mut early_exit: Option<NativeExit>,
     ) -> Result<LastMove, Box<Halted>> {
         let grid = self.grid;
         let end = grid.program.routines.len() as u32;
@@ -76,22 +98,26 @@ impl Runner<'_> {
 
         let mut pc = choice.pc;
         let last_move = loop {
-            if grid.is_cancelled() {
+            if early_exit.is_none() && grid.is_cancelled() {
                 return Err(Halt::Cancelled.at(warp.number, pc));
             }
 
             // Compiled code goes as far as it can.
-            if !is_watched
-                && let Some(context) = &mut self.context
-                && context.starts_at(pc)
-            {
-                let memory = &mut self.interpreter.memory;
-                let count = &mut self.statistics.thread_instructions;
-                choice.pc = pc;
-                let exit = context.run(warp, memory, choice, budget, count);
+            let mut exit = early_exit.take();
+            if exit.is_none() && !is_watched {
+                exit = self.run_compiled(warp, pc, choice, budget);
+            }
+            if let Some(exit) = exit {
                 running = choice.running;
                 match exit {
                     NativeExit::Ended => return Ok(LastMove::Other),
+                    NativeExit::Arrived(arrival) => {
+                        self.put_down(warp, running, arrival.pc + 1);
+                        if self.is_inside(arrival.pc + 1) {
+                            warp.wait_at_barrier(arrival);
+                        }
+                        return Ok(LastMove::Other);
+                    }
                     NativeExit::Before(next) => pc = next,
                     NativeExit::JumpedBack(next) => {
                         pc = next;
@@ -103,8 +129,9 @@ impl Runner<'_> {
                         self.put_down(warp, running & !taken, at + 1);
                         return Ok(LastMove::between(at, target));
                     }
-                    NativeExit::Fault { at, kind, lane } => {
-                        return Err(Halt::Fault(kind, lane).at(warp.number, at));
+                    NativeExit::Fault => {
+                        let context = self.context.as_mut().expect("its code has just run");
+                        return Err(context.take_fault(warp.number));
                     }
                 }
                 if pc >= choice.ceiling.min(end) {
@@ -156,6 +183,29 @@ impl Runner<'_> {
         };
         self.put_down(warp, running, pc);
         Ok(last_move)
+    }
+
+    /// Runs compiled code from this instruction, if it can be entered there.
+    #[inline]
+    fn run_compiled(
+        &mut self,
+        warp: &mut Warp,
+        pc: u32,
+        choice: &mut Choice,
+        budget: StepBudget,
+    ) -> Option<NativeExit> {
+        let context = self.context.as_mut().filter(|it| it.starts_at(pc))?;
+        let number = warp.number;
+        // The sanitizer must then see all of an instruction, to tell whether it skips the barrier.
+        let are_some_at_barrier = !warp.arrivals.is_empty();
+        let mut inspect = |inspection: Inspection| {
+            !are_some_at_barrier && self.watcher.inspect(number, inspection)
+        };
+        choice.pc = pc;
+        let memory = &mut self.interpreter.memory;
+        let exit = context.run(warp, memory, &mut inspect, choice, budget);
+        self.statistics.thread_instructions += context.take_thread_instructions();
+        Some(exit)
     }
 
     /// Pauses the turn, unless the limit that the warp has reached is the launch's own.
@@ -220,7 +270,7 @@ impl Runner<'_> {
     }
 
     #[inline(always)]
-    fn is_inside(&self, pc: u32) -> bool {
+    pub fn is_inside(&self, pc: u32) -> bool {
         (pc as usize) < self.grid.program.routines.len()
     }
 
@@ -413,8 +463,7 @@ fn hold(warp: &mut Warp, lanes: u32, pc: u32, next: u32, wait: Request) {
             votes,
             waits,
         } => {
-            warp.control.at_barrier |= lanes;
-            warp.arrivals.push(Arrival {
+            warp.wait_at_barrier(Arrival {
                 lanes,
                 pc,
                 number,

@@ -12,6 +12,8 @@ use crate::schedule::Control;
 pub struct Warp {
     /// The warp's index in its block.
     pub number: usize,
+    /// The lanes that hold threads.
+    launched: u32,
     pub frame: Frame,
     pub control: Control,
     /// The local memory of all its lanes, or nothing if the kernel has no use for any.
@@ -86,6 +88,7 @@ impl Warp {
         }
         Warp {
             number,
+            launched: launch.launched(number),
             frame,
             control: Control::default(),
             local,
@@ -99,19 +102,18 @@ impl Warp {
     }
 
     /// Readies the warp for a new block. Of the registers that are words, only those in `words` get
-    /// their starting values.
-    pub fn reset(&mut self, program: &Program, words: &[Slot], block: [u32; 3], launched: u32) {
+    /// their starting values. `block` has the words that hold the block's index.
+    #[inline]
+    pub fn reset(&mut self, program: &Program, words: &[Slot], block: &[(Slot, u32)]) {
         self.frame.bits.copy_from_slice(&program.frame.bits);
         for &slot in words {
             self.frame.set_word(slot, *program.frame.word(slot));
         }
-        for &(input, slot) in &program.inputs {
-            if let Input::Block(axis) = input {
-                self.frame.set_word(slot, Lanes::splat(block[axis]));
-            }
+        for &(slot, index) in block {
+            self.frame.set_word(slot, Lanes::splat(index));
         }
-        self.frame.set_bit(Frame::LIVE, launched);
-        self.control.reset(launched);
+        self.frame.set_bit(Frame::LIVE, self.launched);
+        self.control.reset(self.launched);
         self.arrivals.clear();
         self.steps = 0;
         self.has_diverged = false;
@@ -139,6 +141,13 @@ impl Warp {
             .iter()
             .all(|arrival| arrival.number == first.number);
         agree.then_some(first)
+    }
+
+    /// The lanes have been put down after the barrier's instruction.
+    #[inline(always)]
+    pub fn wait_at_barrier(&mut self, arrival: Arrival) {
+        self.control.at_barrier |= arrival.lanes;
+        self.arrivals.push(arrival);
     }
 
     #[inline]

@@ -15,7 +15,7 @@ use crate::program::{Effect, Program, Routine, Step};
 use crate::threads;
 
 /// Fewer instructions than this are not worth a thread.
-const MIN_SHARE: usize = 128;
+const MIN_SHARE: usize = 32;
 
 /// Lowers the code for a launch. Once `cancel` is set, the routines that are left only stop the
 /// run.
@@ -47,7 +47,8 @@ pub fn lower(
     }
     drop(lowering);
 
-    let share_size = code.entries.len().div_ceil(threads).max(MIN_SHARE);
+    let sharers = (code.entries.len() / MIN_SHARE).clamp(1, threads);
+    let share_size = code.entries.len().div_ceil(sharers).max(1);
     let shares: Vec<&[Entry]> = code.entries.chunks(share_size).collect();
     let routines_by_share: Vec<Vec<Routine>> = threads::each(shares.len(), |share| {
         let mut lowering = Lowering::new(code, launch, recipe, &layout);

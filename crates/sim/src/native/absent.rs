@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 
-use crate::halt::NativeExit;
+use crate::halt::{Halted, NativeExit};
+use crate::inspector::Inspector;
 use crate::liveness::Liveness;
 use crate::memory::Memory;
 use crate::program::Program;
@@ -35,10 +36,18 @@ impl<'a> Context<'a> {
         &mut self,
         _: &mut Warp,
         _: &mut Memory,
+        _: Inspector,
         _: &mut Choice,
         _: StepBudget,
-        _: &mut u64,
     ) -> NativeExit {
+        match self.0.0 {}
+    }
+
+    pub fn take_fault(&mut self, _: usize) -> Box<Halted> {
+        match self.0.0 {}
+    }
+
+    pub fn take_thread_instructions(&mut self) -> u64 {
         match self.0.0 {}
     }
 }

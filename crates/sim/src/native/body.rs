@@ -117,7 +117,7 @@ impl Emitter {
             }
             let is_uniform = segment.program.role(register).is_uniform();
             match register {
-                Location::Word(slot) if is_uniform => {
+                Location::Word(slot) if is_uniform || self.is_full => {
                     work.once.push((time, Op::CommitAll(slot, value)))
                 }
                 Location::Word(slot) => work.each.push((time, Op::Commit(slot, value))),
@@ -178,7 +178,7 @@ impl Emitter {
     fn write_predicate(&mut self, segment: &Segment, slot: Slot, mask: Mask) {
         let at = bit_offset(slot);
         self.read_mask(mask);
-        if !segment.program.role(Location::Bit(slot)).is_uniform() {
+        if !self.is_full && !segment.program.role(Location::Bit(slot)).is_uniform() {
             // The lanes that are not running keep what they had.
             x86!(self
                 ; mov ecx, [bits + at]

@@ -2,17 +2,20 @@
 
 use super::compiled::Native;
 use super::layout::{Eight, Header, Line, Reason, Waiting};
-use super::slow::Environment;
+use super::slow::{Environment, Failure};
 use crate::frame::Frame;
-use crate::halt::NativeExit;
+use crate::halt::{Halt, Halted, NativeExit};
+use crate::inspector::Inspector;
 use crate::memory::Memory;
 use crate::schedule::{Choice, StepBudget};
-use crate::warp::Warp;
+use crate::warp::{Arrival, Warp};
 
 pub struct Context<'a> {
     native: &'a Native,
     code: &'a [u8],
     lines: Vec<Line>,
+    thread_instructions: u64,
+    fault: Option<Box<Failure>>,
 }
 
 /// The function at the start of the code. It sets up the registers, and jumps to `start`.
@@ -33,6 +36,8 @@ impl<'a> Context<'a> {
             native,
             code: &native.code,
             lines,
+            thread_instructions: 0,
+            fault: None,
         }
     }
 
@@ -42,28 +47,31 @@ impl<'a> Context<'a> {
         self.native.entries[pc as usize] != 0
     }
 
+    /// For each instruction that has run since the last call, the count of its running lanes.
+    #[inline(always)]
+    pub fn take_thread_instructions(&mut self) -> u64 {
+        std::mem::take(&mut self.thread_instructions)
+    }
+
     /// Runs the chosen lanes from an instruction at which the code can be entered. The code may
     /// put down lanes and choose again, so `choice` becomes its last choice.
     ///
     /// The warp and the memory must be those of the program that was compiled, and the memory must
     /// be the same in every call.
-    #[inline]
+    #[inline(always)]
     #[expect(unsafe_code, reason = "it calls generated code")]
     pub fn run(
         &mut self,
         warp: &mut Warp,
         memory: &mut Memory,
+        inspector: Inspector,
         choice: &mut Choice,
         budget: StepBudget,
-        thread_instructions: &mut u64,
     ) -> NativeExit {
         let native = self.native;
         let cells: &mut [Eight] = bytemuck::cast_slice_mut(&mut self.lines);
         let header = native.header(cells);
         header.budget = budget.limit - warp.steps;
-        header.lane_steps = header
-            .budget
-            .wrapping_mul(choice.running.count_ones().into());
         header.turn_mark = budget.limit.saturating_sub(budget.turn_ends);
         header.running = choice.running;
         header.floor = choice.floor;
@@ -78,17 +86,19 @@ impl<'a> Context<'a> {
         header.has_diverged = warp.has_diverged.into();
         header.has_failed = 0;
 
+        let words = warp.frame.words.as_mut_ptr().cast();
+        let bits = warp.frame.bits.as_mut_ptr();
         let cells = &raw mut *cells;
         let local = &raw mut *warp.local;
         let mut environment = Environment {
             native,
             memory,
+            inspector,
+            frame: &raw const warp.frame,
             cells,
             local,
-            fault: None,
+            fault: &mut self.fault,
         };
-        let words = warp.frame.words.as_mut_ptr().cast();
-        let bits = warp.frame.bits.as_mut_ptr();
         let start = self
             .code
             .as_ptr()
@@ -104,12 +114,8 @@ impl<'a> Context<'a> {
             enter(header, words, bits, start)
         };
 
-        let fault = environment.fault;
         let header = native.header(bytemuck::cast_slice_mut(&mut self.lines));
-        let unspent = header
-            .budget
-            .wrapping_mul(header.running.count_ones().into());
-        *thread_instructions += header.lane_steps.wrapping_sub(unspent);
+        self.thread_instructions += std::mem::take(&mut header.lane_steps);
         let count = std::mem::take(&mut header.top) as usize / size_of::<Waiting>();
         for waiting in &header.waiting[1..=count] {
             warp.control.place(waiting.lanes, waiting.pc);
@@ -129,15 +135,23 @@ impl<'a> Context<'a> {
                 taken: header.taken,
                 target: header.target,
             },
+            Reason::Arrived => NativeExit::Arrived(Arrival {
+                lanes: header.running,
+                pc: at,
+                number: header.barrier.number,
+                threads: header.barrier.threads,
+                votes: header.barrier.votes,
+                waits: header.barrier.waits != 0,
+            }),
             Reason::Ended => NativeExit::Ended,
-            Reason::Fault => {
-                let fault = *fault.expect("the slow path has noted the fault");
-                NativeExit::Fault {
-                    at: fault.pc,
-                    kind: fault.kind,
-                    lane: fault.lane,
-                }
-            }
+            Reason::Fault => NativeExit::Fault,
         }
+    }
+
+    /// Describes the fault that the code has just returned with.
+    #[cold]
+    pub fn take_fault(&mut self, warp: usize) -> Box<Halted> {
+        let fault = self.fault.take().expect("the slow path has noted it");
+        Halt::Fault(fault.kind, fault.lane).at(warp, fault.pc)
     }
 }

@@ -73,9 +73,13 @@ impl Emitter {
 
     /// A jump back is for Rust to make if it passes lanes that wait, or if the turn is over.
     pub fn require_leave_to_jump_back(&mut self, target: usize, otherwise: DynamicLabel) {
+        if !self.is_full {
+            x86!(self
+                ; cmp DWORD [context + field!(floor)], target as i32
+                ; ja =>otherwise
+            );
+        }
         x86!(self
-            ; cmp DWORD [context + field!(floor)], target as i32
-            ; ja =>otherwise
             ; cmp budget, [context + field!(turn_mark)]
             ; jbe =>otherwise
         );

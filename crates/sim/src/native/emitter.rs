@@ -18,12 +18,20 @@ pub struct Emitter {
     pub groups: Vec<Group>,
     /// The label of each instruction, and one for the end.
     pub labels: Vec<DynamicLabel>,
+    /// The same in the code for a full warp, where all 32 lanes are running.
+    pub full_labels: Vec<DynamicLabel>,
+    /// True while that code is being emitted.
+    pub is_full: bool,
     /// For each instruction so far, the one after its basic block.
     pub block_ends: Vec<usize>,
     /// The code that returns to Rust.
     pub leave: DynamicLabel,
     /// The code that calls the slow path.
     pub slow_path: DynamicLabel,
+    /// The code that calls the sanitizer.
+    pub inspection: DynamicLabel,
+    /// The routine that gathers a word for each lane.
+    pub word_gather: DynamicLabel,
     /// The routine that gathers 16 bytes for each lane.
     pub quad_gather: DynamicLabel,
     pub scheduler: Scheduler,
@@ -50,6 +58,12 @@ impl Emitter {
             labels: (0..=instructions)
                 .map(|_| code.new_dynamic_label())
                 .collect(),
+            full_labels: (0..=instructions)
+                .map(|_| code.new_dynamic_label())
+                .collect(),
+            is_full: false,
+            inspection: code.new_dynamic_label(),
+            word_gather: code.new_dynamic_label(),
             leave: code.new_dynamic_label(),
             slow_path: code.new_dynamic_label(),
             quad_gather: code.new_dynamic_label(),
@@ -71,6 +85,15 @@ impl Emitter {
 
     pub fn new_label(&mut self) -> DynamicLabel {
         self.code.new_dynamic_label()
+    }
+
+    /// Where the code for an instruction is, for the lanes that are running now.
+    pub fn label_of(&self, pc: usize) -> DynamicLabel {
+        if self.is_full {
+            self.full_labels[pc]
+        } else {
+            self.labels[pc]
+        }
     }
 
     /// Keeps code that seldom runs out of the way, until [`Emitter::emit_cold_code`].

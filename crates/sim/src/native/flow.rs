@@ -2,12 +2,16 @@
 //!
 //! A basic block is one or more segments, and then perhaps an instruction that fits in none. It is
 //! entered only at its top, where it counts all its steps at once.
+//!
+//! For AVX-512 the program is compiled twice. The first version is for a *full* warp, whose 32
+//! lanes are all running, so that it needs no masks and its votes are known. It goes over to the
+//! general one when lanes part, and that one comes back at the top of a block where all have met.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::avx512::Avx512;
 use super::body::Mask;
@@ -16,14 +20,17 @@ use super::emitter::Emitter;
 use super::layout::{Reason, bit_offset};
 use super::segment::Segment;
 use super::targets::Targets;
-use crate::frame::{Frame, Key};
-use crate::graph::{TRUE, Value};
+use crate::frame::Frame;
+use crate::graph::{FALSE, TRUE, Value};
 use crate::liveness::Liveness;
 use crate::program::{Effect, Program, Role, Routine, Step, Target};
 use crate::vectors::Vectors;
 
 /// A segment with more instructions than this would only spill more.
 const MAX_SEGMENT_LENGTH: usize = 256;
+/// A basic block is long arithmetic if it has this many instructions, and this many to an access.
+const MIN_LONG_BLOCK: usize = 64;
+const INSTRUCTIONS_PER_ACCESS: usize = 12;
 
 impl Native {
     /// Compiles for these vectors, or for the narrower ones if the host lacks them. Gives `None` if
@@ -42,10 +49,15 @@ impl Native {
             cancel,
             is_target: jump_targets(program),
             targets: Targets::new(program),
-            segment: Segment::new(program, vectors),
+            segment: Segment::new(program, vectors, true),
+            has_full_block: vec![false; end],
             emitter: Emitter::new(end, vectors),
         };
         compiler.emitter.enter_and_leave();
+        if vectors == Vectors::Avx512 {
+            compiler.for_full_warps()?;
+        }
+        compiler.segment = Segment::new(program, vectors, false);
         let mut entries = vec![0; end];
         let mut starts = vec![0; end];
         let mut pc = 0;
@@ -53,7 +65,6 @@ impl Native {
             let offset = compiler.emitter.code.offset().0 as u32;
             let block = compiler.basic_block(pc)?;
             starts[pc] = offset;
-            compiler.emitter.block_ends.resize(block.end, block.end);
             if block.is_worth_entering {
                 entries[pc] = offset;
             }
@@ -61,18 +72,15 @@ impl Native {
         }
 
         let mut emitter = compiler.emitter;
-        let finished = emitter.way_out(Reason::Before, end, 0);
-        x86!(emitter
-            ; =>emitter.labels[end]
-            ; jmp =>finished
-        );
-        emitter.emit_cold_code();
+        emitter.finish_version(end);
         emitter.emit_scheduler();
+        emitter.emit_inspection();
         match vectors {
             Vectors::Avx2 => emitter.emit_slow_path(),
             Vectors::Avx512 => {
                 let mut back_end = Avx512::new(&mut emitter, None);
                 back_end.emit_slow_path();
+                back_end.emit_word_gather();
                 back_end.emit_quad_gather();
             }
         }
@@ -90,6 +98,7 @@ impl Native {
 fn usable_vectors(widest: Vectors) -> Option<Vectors> {
     let has_avx512 = is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512cd")
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vl");
     let has_avx2 = is_x86_feature_detected!("avx2")
@@ -124,6 +133,8 @@ struct Compiler<'a> {
     liveness: &'a Liveness,
     cancel: &'a AtomicBool,
     is_target: Vec<bool>,
+    /// For each instruction, true if the code for full warps has a basic block that starts there.
+    has_full_block: Vec<bool>,
     targets: Targets,
     /// The instructions that have been joined, and not yet emitted.
     segment: Segment<'a>,
@@ -146,25 +157,46 @@ enum Ending {
 }
 
 impl Compiler<'_> {
+    /// Emits the version for full warps. Gives `None` if the run is cancelled.
+    fn for_full_warps(&mut self) -> Option<()> {
+        let end = self.program.routines.len();
+        self.emitter.is_full = true;
+        let mut pc = 0;
+        while pc < end {
+            if let Some(next) = self.end_of_long_arithmetic(pc) {
+                self.emitter.leave_to_general_version(pc, next);
+                pc = next;
+            } else {
+                self.has_full_block[pc] = true;
+                pc = self.basic_block(pc)?.end;
+            }
+        }
+        self.emitter.finish_version(end);
+        self.emitter.is_full = false;
+        Some(())
+    }
+
+    /// If the basic block at `first` is long and has few accesses, gives the index after it. It
+    /// would gain little from a version for full warps, and would take long to compile again.
+    fn end_of_long_arithmetic(&self, first: usize) -> Option<usize> {
+        let routines = &self.program.routines;
+        let mut accesses = 0;
+        let mut pc = first;
+        while pc < routines.len() && (pc == first || !self.is_target[pc]) {
+            let routine = &routines[pc];
+            pc += 1;
+            if !self.segment.may_take(routine) {
+                break;
+            }
+            accesses += routine.steps.len();
+        }
+        let length = pc - first;
+        (length >= MIN_LONG_BLOCK && length >= INSTRUCTIONS_PER_ACCESS * accesses).then_some(pc)
+    }
+
     /// Emits the basic block that starts at an instruction. Gives `None` if the run is cancelled.
     fn basic_block(&mut self, first: usize) -> Option<BasicBlock> {
-        // The block must end within the ceiling and the budget. Its end and its length are not
-        // known yet, so the test reads them from a cell.
-        let emitter = &mut self.emitter;
-        let extent = emitter.cells.lasting(1);
-        let refused = emitter.way_out(Reason::Before, first, 0);
-        let meets_others = emitter.way_to_others(first);
-        x86!(emitter
-            ; =>emitter.labels[first]
-            ; mov eax, [context + extent]
-            ; mov ecx, [context + extent + 4]
-            ; cmp eax, [context + field!(ceiling)]
-            ; ja =>meets_others
-            ; cmp budget, rcx
-            ; jb =>refused
-            ; sub budget, rcx
-        );
-
+        let extent = self.emitter.start_block(first, self.has_full_block[first]);
         let mut pc = first;
         let block = loop {
             if self.cancel.load(Relaxed) {
@@ -187,6 +219,7 @@ impl Compiler<'_> {
             }
             pc += 1;
         };
+        self.emitter.block_ends.resize(block.end, block.end);
         self.emitter
             .cells
             .set(extent, [block.end as u32, (block.end - first) as u32]);
@@ -196,11 +229,16 @@ impl Compiler<'_> {
     /// Emits the current segment, after which lanes go on to these instructions. Gives the mask of
     /// the bit `wanted`.
     fn flush(&mut self, successors: &[usize], wanted: Option<Value>) -> Option<Mask> {
+        let is_live_at = if self.emitter.is_full {
+            Liveness::is_live_in_step
+        } else {
+            Liveness::is_live
+        };
         let is_live = |register| {
             self.program.role(register) == Role::Temporary
                 || successors
                     .iter()
-                    .any(|&pc| self.liveness.is_live(pc, register))
+                    .any(|&pc| is_live_at(self.liveness, pc, register))
         };
         self.emitter.segment(&mut self.segment, is_live, wanted)
     }
@@ -209,8 +247,15 @@ impl Compiler<'_> {
     /// none.
     fn try_to_join(&mut self, pc: usize) -> bool {
         let routine = &self.program.routines[pc];
+        // A yield does nothing if there is nobody to yield to.
+        if self.emitter.is_full && matches!(routine.plain_effect(), Some(Effect::Yield { .. })) {
+            return true;
+        }
         if !self.segment.may_take(routine) {
             return false;
+        }
+        if routine.marks.is_watched {
+            return self.try_to_join_watched(routine, pc).is_some();
         }
         let length = self.segment.length;
         if length < MAX_SEGMENT_LENGTH
@@ -225,6 +270,22 @@ impl Compiler<'_> {
             && self
                 .segment
                 .try_add(routine, pc as u32, &mut self.emitter.cells)
+    }
+
+    /// Starts a new segment with an access, and has the sanitizer look at it first.
+    fn try_to_join_watched(&mut self, routine: &Routine, pc: usize) -> Option<()> {
+        let step = routine.watched_access()?;
+        self.segment.guard_of(routine, &mut self.emitter.cells)?;
+        let acting = self.segment.when(step, &mut self.emitter.cells)?;
+        self.segment.keep_operands(&step.effect);
+        let acting = self.flush(&[pc], Some(acting).filter(|&acting| acting != TRUE));
+        // This emits nothing yet, so the inspection comes before the access.
+        let emitter = &mut self.emitter;
+        if !self.segment.try_add(routine, pc as u32, &mut emitter.cells) {
+            return None;
+        }
+        emitter.inspect(pc as u32, acting);
+        Some(())
     }
 
     /// Ends a basic block with an instruction that fits in no segment.
@@ -250,18 +311,26 @@ impl Compiler<'_> {
             return Ending::MayGoOn;
         }
 
+        if let Some(&Effect::Barrier { key, vote, waits }) = routine.plain_effect()
+            && key.is_uniform
+        {
+            self.flush(&[pc], None);
+            self.emitter.arrive(self.program, pc, key, vote, waits);
+            return Ending::MayGoOn;
+        }
+
         let guard = self.segment.guard_of(routine, &mut self.emitter.cells);
         let guard = self.flush(&[pc], guard.filter(|&guard| guard != TRUE));
         let emitter = &mut self.emitter;
         let interpret = emitter.way_out(Reason::Before, pc, 1);
+        let next = emitter.label_of(pc + 1);
         if let Some(guard) = guard {
             emitter.read_mask(guard);
             x86!(emitter
                 ; test eax, running
-                ; jz =>emitter.labels[pc + 1]
+                ; jz =>next
             );
         }
-        // A yield does nothing if there is nobody to yield to.
         if let Some(Effect::Yield { .. }) = routine.plain_effect() {
             x86!(emitter
                 ; cmp running, [bits + bit_offset(Frame::LIVE)]
@@ -294,12 +363,13 @@ impl Compiler<'_> {
         let acting = self.flush(&[pc], Some(acting).filter(|&acting| acting != TRUE));
         let emitter = &mut self.emitter;
         let interpret = emitter.way_out(Reason::Before, pc, 1);
+        let next = emitter.label_of(pc + 1);
         match acting {
             Some(acting) => {
                 emitter.read_mask(acting);
                 x86!(emitter
                     ; and eax, running
-                    ; jz =>emitter.labels[pc + 1]
+                    ; jz =>next
                 );
             }
             None => x86!(emitter; mov eax, running),
@@ -341,80 +411,13 @@ impl Compiler<'_> {
         }
         if taken == TRUE {
             self.flush(&[target], None);
+        } else if taken == FALSE {
+            self.flush(&[pc + 1], None);
+            return true;
         } else if let Some(taken) = self.flush(&[pc + 1, target], Some(taken)) {
             self.emitter.require_all_taken(pc, target, taken);
         }
         self.emitter.jump(pc, target);
         true
-    }
-}
-
-impl Emitter {
-    /// Emits the function that Rust calls, and the code that returns from it.
-    fn enter_and_leave(&mut self) {
-        x86!(self
-            ; push rbx
-            ; push rbp
-            ; push r12
-            ; push r13
-            ; push r14
-            ; push r15
-            ; mov context, rdi
-            ; mov words, rsi
-            ; mov bits, rdx
-            ; mov running, [context + field!(running)]
-            ; mov budget, [context + field!(budget)]
-            ; jmp rcx
-
-            ; =>self.leave
-            ; mov [context + field!(budget)], budget
-            ; mov [context + field!(running)], running
-            ; vzeroupper
-            ; pop r15
-            ; pop r14
-            ; pop r13
-            ; pop r12
-            ; pop rbp
-            ; pop rbx
-            ; ret
-        );
-    }
-
-    /// Goes on only if the running lanes agree on a mask, and all its live lanes are among them.
-    fn require_all_here(&mut self, awaited: Key, otherwise: DynamicLabel) {
-        self.common_word(awaited.words[0], awaited.is_uniform, otherwise);
-        x86!(self
-            ; andn eax, running, edx
-            ; test eax, [bits + bit_offset(Frame::LIVE)]
-            ; jnz =>otherwise
-        );
-    }
-
-    /// Goes on only if all the running lanes take the branch at `pc`. If none does, it goes to the
-    /// next instruction, and if they are split the lower counter goes first.
-    fn require_all_taken(&mut self, pc: usize, target: usize, taken: Mask) {
-        if target == pc + 1 {
-            return;
-        }
-        let split = self.new_label();
-        self.read_mask(taken);
-        x86!(self
-            ; and eax, running
-            ; jz =>self.labels[pc + 1]
-            ; cmp eax, running
-            ; jne =>split
-        );
-        self.cold(move |this| {
-            x86!(this; =>split);
-            this.split(pc, target);
-        });
-    }
-
-    fn jump(&mut self, pc: usize, target: usize) {
-        if target <= pc {
-            let reschedule = self.way_out(Reason::JumpedBack, target, 0);
-            self.require_leave_to_jump_back(target, reschedule);
-        }
-        x86!(self; jmp =>self.labels[target]);
     }
 }

@@ -8,7 +8,7 @@ use crate::vectors::Vectors;
 
 /// How many bytes ahead global memory is prefetched. The next warps mostly use what lies a little
 /// further on, which the host cannot tell from so short a stream.
-pub const LOOK_AHEAD: i32 = 256;
+pub const LOOK_AHEAD: i32 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transfer {

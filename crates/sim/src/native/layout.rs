@@ -36,6 +36,16 @@ pub struct Waiting {
     pub lanes: u32,
 }
 
+/// What the running lanes ask of a barrier.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct BarrierRequest {
+    pub number: u32,
+    pub threads: u32,
+    pub votes: u32,
+    pub waits: u32,
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
@@ -50,7 +60,8 @@ pub struct Header {
     /// The address of the code, and that of [`Native::starts`](super::Native).
     pub code: usize,
     pub starts: usize,
-    /// For each change of the running lanes, the budget times the growth in their number.
+    /// For each change of the running lanes, the budget times the growth in their number. There
+    /// are none before the code is entered and after it has left.
     pub lane_steps: u64,
     /// The size in bytes of the entries of `waiting` after the first.
     pub top: u64,
@@ -73,8 +84,9 @@ pub struct Header {
     pub has_failed: u32,
     /// For the slow path, the lanes that take part, from the first that the code is working on.
     pub mask: u32,
+    pub barrier: BarrierRequest,
     /// The mask registers, while the slow path runs.
-    pub saved_masks: [u32; 18],
+    pub saved_masks: [u32; 14],
     /// For the slow path, the low and the high words of those lanes' bases. Accesses also use the
     /// first as scratch.
     pub base: [Lanes; 2],
@@ -126,11 +138,23 @@ pub struct Cache {
     pub host: usize,
     /// Not zero if another thread of the host may use the region meanwhile.
     pub is_contended: usize,
-    pub padding: [usize; 2],
+    /// Counts the scattered loads, to vary what they prefetch.
+    pub gathers: usize,
+    pub padding: usize,
 }
 
 impl Cache {
     pub const CELLS: usize = size_of::<Cache>() / size_of::<Eight>();
+}
+
+/// How far a load of indices has got, in addresses of the host. They are zero until it has run.
+#[repr(C)]
+pub struct Trail {
+    pub position: usize,
+    /// The last place in its region.
+    pub last: usize,
+    /// What the indices before this one point to has been prefetched.
+    pub cursor: usize,
 }
 
 /// Why generated code returns. The result has this in its high half, and an instruction's index in
@@ -142,15 +166,17 @@ pub enum Reason {
     Split,
     Fault,
     Ended,
+    Arrived,
 }
 
 impl Reason {
-    const ALL: [Reason; 5] = [
+    const ALL: [Reason; 6] = [
         Reason::Before,
         Reason::JumpedBack,
         Reason::Split,
         Reason::Fault,
         Reason::Ended,
+        Reason::Arrived,
     ];
 
     pub fn pack(self, pc: usize) -> i64 {

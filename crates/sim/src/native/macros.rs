@@ -46,8 +46,15 @@ macro_rules! vector {
 
 /// The offset of a field of the context's header.
 macro_rules! field {
+    ($($name:ident).+) => {
+        std::mem::offset_of!($crate::native::layout::Header, $($name).+) as i32
+    };
+}
+
+/// The offset of a field of a trail.
+macro_rules! trailed {
     ($name:ident) => {
-        std::mem::offset_of!($crate::native::layout::Header, $name) as i32
+        std::mem::offset_of!($crate::native::layout::Trail, $name) as i32
     };
 }
 

@@ -5,7 +5,8 @@
 //! interpreter goes on.
 //!
 //! `flow.rs` walks the program, `segment.rs` joins instructions, `plan.rs` orders a segment's work,
-//! and `body.rs` has a back end emit it. `context.rs` calls the result.
+//! and `body.rs` has a back end emit it. `control.rs` emits what lies between segments, and
+//! `context.rs` calls the result.
 
 #![expect(
     clippy::useless_conversion,
@@ -21,6 +22,7 @@ mod body;
 mod cells;
 mod compiled;
 mod context;
+mod control;
 mod divergence;
 mod emitter;
 mod flow;

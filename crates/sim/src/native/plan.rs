@@ -6,7 +6,7 @@ use sassure_lang::ir::Space;
 
 use super::group::{Group, GroupWord, Member, Transfer};
 use super::layout::Cell;
-use super::request::{Request, Update};
+use super::request::{Indices, Request, Update};
 use super::segment::{RUNNING, Timed};
 use crate::frame::Slot;
 use crate::graph::{Function, Graph, Node, Value};
@@ -24,7 +24,7 @@ pub enum Op {
     Access(Box<Batch>),
     /// Writes a register in the running lanes.
     Commit(Slot, Value),
-    /// Writes a register that the warp has once.
+    /// Writes a register in all lanes: the warp has it once, or is full.
     CommitAll(Slot, Value),
     /// Puts those lanes' part of a bit's mask in the first word of a cell.
     Collect(Cell, Value),
@@ -60,6 +60,9 @@ impl Op {
                     visit(word);
                 }
                 visit(batch.mask);
+                if let Some(indices) = batch.indices {
+                    visit(indices.value);
+                }
             }
             Op::Commit(_, value) => {
                 visit(*value);
@@ -85,6 +88,9 @@ pub struct Batch {
     pub update: Vec<Op>,
     /// True if anything reads what a fetch-and-add gives.
     pub is_fetched: bool,
+    /// These two are those of its first request.
+    pub trail: Option<Cell>,
+    pub indices: Option<Indices>,
 }
 
 impl Batch {
@@ -112,6 +118,8 @@ impl Batch {
             data: request.data,
             update: request.update.map(lane_ops).unwrap_or_default(),
             is_fetched: true,
+            trail: request.trail,
+            indices: request.indices,
         }
     }
 
@@ -237,7 +245,8 @@ fn operation(graph: &Graph, index: usize, vectors: Vectors) -> Op {
 
 fn lane_ops(update: Update) -> Vec<Op> {
     let end = (update.graph.nodes().len(), Op::Propose(update.stored));
-    ordered(&update.graph, vec![end], Vectors::Avx512)
+    // General registers have no instruction for logic on three values either.
+    ordered(&update.graph, vec![end], Vectors::Avx2)
 }
 
 /// The values that something reads.

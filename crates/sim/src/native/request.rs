@@ -23,6 +23,19 @@ pub struct Request {
     pub pc: u32,
     pub update: Option<Update>,
     pub vectors: Vectors,
+    /// Where a load of indices says how far it has got.
+    pub trail: Option<Cell>,
+    pub indices: Option<Indices>,
+}
+
+/// An earlier load from global memory, whose values a load's addresses depend on.
+#[derive(Clone, Copy)]
+pub struct Indices {
+    /// Its low word.
+    pub value: Value,
+    /// The size of its elements.
+    pub bytes: u32,
+    pub trail: Cell,
 }
 
 /// How one lane of an atomic update computes what it stores. The graph's leaves are the request's

@@ -13,7 +13,7 @@ use sassure_lang::ir::Space;
 use super::cells::Cells;
 use super::group::Transfer;
 use super::layout::{CELL, Cell, word_size};
-use super::request::Request;
+use super::request::{Indices, Request};
 use super::update::{self, MAX_CAPTURES};
 use crate::frame::{Frame, Location, Slot};
 use crate::graph::{Graph, TRUE, Value, ZERO};
@@ -34,6 +34,8 @@ pub type Timed<T> = (usize, T);
 pub struct Segment<'a> {
     pub program: &'a Program,
     vectors: Vectors,
+    /// The running lanes. In code for a full warp they are known to be all.
+    running: Value,
     pub graph: Graph,
     pub requests: Vec<Timed<Request>>,
     /// Instructions, each with the lanes for which the interpreter must run it.
@@ -65,10 +67,11 @@ pub enum Prelude {
 }
 
 impl<'a> Segment<'a> {
-    pub fn new(program: &'a Program, vectors: Vectors) -> Self {
+    pub fn new(program: &'a Program, vectors: Vectors, is_full: bool) -> Self {
         Segment {
             program,
             vectors,
+            running: if is_full { TRUE } else { RUNNING },
             hand_overs: Vec::new(),
             graph: Graph::default(),
             requests: Vec::new(),
@@ -102,9 +105,7 @@ impl<'a> Segment<'a> {
     pub fn may_take(&self, routine: &Routine) -> bool {
         let is_whole = self.is_whole();
         let fits = |step: &Step| step.effect.access().is_some() || is_whole && is_rare(step);
-        !routine.marks.is_watched
-            && (is_whole || !routine.is_atomic)
-            && routine.steps.iter().all(fits)
+        (is_whole || !routine.is_atomic) && routine.steps.iter().all(fits)
     }
 
     /// Adds an instruction that does not change control, and returns true. If the instruction does
@@ -235,7 +236,10 @@ impl<'a> Segment<'a> {
             _ => return self.hand_over(when, pc),
         };
         let first = self.room(access.data.len(), cells);
-        let request = self.request(transfer, access, when, pc, first)?;
+        let mut request = self.request(transfer, access, when, pc, first)?;
+        if self.is_whole() && transfer == Transfer::Load && access.space == Space::Global {
+            request.indices = self.indices_of(request.base[0], cells);
+        }
         self.requests.push((self.now(), request));
         self.take_outcome(step, when, first);
         Some(())
@@ -247,7 +251,7 @@ impl<'a> Segment<'a> {
         if self.length > 0 || !self.requests.iter().all(only_loads) {
             return None;
         }
-        let lanes = self.graph.binary(Kind::BitAnd, RUNNING, when);
+        let lanes = self.graph.binary(Kind::BitAnd, self.running, when);
         self.hand_overs.push((self.now(), (pc, lanes)));
         Some(())
     }
@@ -291,7 +295,7 @@ impl<'a> Segment<'a> {
     /// Notes that the outcome of a step, which the lanes `when` perform, is in these cells.
     fn take_outcome(&mut self, step: &Step, when: Value, first: Cell) {
         let happens = if self.reads_all_lanes {
-            self.graph.binary(Kind::BitAnd, RUNNING, when)
+            self.graph.binary(Kind::BitAnd, self.running, when)
         } else {
             self.read(Location::Bit(step.when))
         };
@@ -342,10 +346,10 @@ impl<'a> Segment<'a> {
             return None;
         }
         let graph = &mut self.graph;
-        let writers = graph.binary(Kind::BitAnd, RUNNING, when);
+        let writers = graph.binary(Kind::BitAnd, self.running, when);
         let mask = graph.unary(Kind::Broadcast, writers);
         let mut has_writer = TRUE;
-        if writers != RUNNING {
+        if writers != self.running {
             let has_none = graph.binary(Kind::Equal, mask, ZERO);
             has_writer = graph.binary(Kind::BitXor, has_none, TRUE);
         }
@@ -392,7 +396,7 @@ impl<'a> Segment<'a> {
         // In a short loop of its own, all four quarters of such an access can wait for the host's
         // memory at once.
         let mut visits_left = MAX_VISITS;
-        if !self.is_whole() && self.depends_on_load(base[0], &mut visits_left) {
+        if !self.is_whole() && self.load_behind(base[0], &mut visits_left).is_some() {
             return None;
         }
 
@@ -404,7 +408,7 @@ impl<'a> Segment<'a> {
                 .map(|&slot| self.read(Location::Word(slot)))
                 .collect(),
         };
-        let mask = self.graph.binary(Kind::BitAnd, RUNNING, when);
+        let mask = self.graph.binary(Kind::BitAnd, self.running, when);
         Some(Request {
             transfer,
             space,
@@ -417,24 +421,35 @@ impl<'a> Segment<'a> {
             pc,
             update: None,
             vectors: self.vectors,
+            trail: None,
+            indices: None,
         })
     }
 
-    /// True if the value is found to depend on one of the segment's loads from global memory.
-    fn depends_on_load(&self, value: Value, visits_left: &mut u32) -> bool {
+    /// Has the load that an address depends on leave a trail, unless it does so for another.
+    fn indices_of(&mut self, address: Value, cells: &mut Cells) -> Option<Indices> {
+        let mut visits_left = MAX_VISITS;
+        let index = self.load_behind(address, &mut visits_left)?;
+        let (_, load) = &mut self.requests[index];
+        let is_fit = load.transfer == Transfer::Load && matches!(load.bytes, 4 | 8);
+        (is_fit && load.trail.is_none()).then(|| Indices {
+            value: Value::Cell(load.cells),
+            bytes: load.bytes,
+            trail: *load.trail.insert(cells.lasting(1)),
+        })
+    }
+
+    /// The index of a request to global memory, if the value is found to depend on its outcome.
+    fn load_behind(&self, value: Value, visits_left: &mut u32) -> Option<usize> {
         *visits_left = visits_left.saturating_sub(1);
         if let Value::Cell(cell) = value {
-            return self
-                .requests
-                .iter()
-                .any(|(_, load)| load.cells == cell && load.space == Space::Global);
+            let mut requests = self.requests.iter();
+            return requests.position(|(_, it)| it.cells == cell && it.space == Space::Global);
         }
-        match self.graph.node(value) {
-            Some((_, operands)) if *visits_left > 0 => operands
-                .into_iter()
-                .any(|operand| self.depends_on_load(operand, visits_left)),
-            _ => false,
-        }
+        let (_, operands) = self.graph.node(value).filter(|_| *visits_left > 0)?;
+        operands
+            .into_iter()
+            .find_map(|operand| self.load_behind(operand, visits_left))
     }
 
     fn compute_all(&mut self, ops: &[Compute], cells: &mut Cells) -> Option<()> {
@@ -494,8 +509,9 @@ impl<'a> Segment<'a> {
                 Value::Constant(self.program.frame.word(slot).0[0])
             }
             (Location::Bit(Frame::ACTIVE), _) => {
-                self.graph.binary(Kind::BitAnd, RUNNING, self.guard)
+                self.graph.binary(Kind::BitAnd, self.running, self.guard)
             }
+            (Location::Bit(Frame::RUNNING | Frame::LIVE), _) if self.running == TRUE => TRUE,
             (_, Role::Temporary) => self.temporaries[&location],
             _ if self.reads_all_lanes => self.in_all_lanes(location),
             _ => self.under_guard(self.current(location)),
@@ -508,8 +524,10 @@ impl<'a> Segment<'a> {
         let current = self.current(register);
         match register {
             _ if self.program.role(register).is_uniform() => current,
-            Location::Word(_) => self.graph.select(RUNNING, current, register.into()),
-            Location::Bit(_) => self.graph.select_bit(RUNNING, current, register.into()),
+            Location::Word(_) => self.graph.select(self.running, current, register.into()),
+            Location::Bit(_) => self
+                .graph
+                .select_bit(self.running, current, register.into()),
         }
     }
 

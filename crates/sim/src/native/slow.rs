@@ -9,6 +9,8 @@ use sassure_runtime::FaultKind;
 use super::compiled::Native;
 use super::group::{Group, Member, Transfer};
 use super::layout::{CELL, Cache, Eight, word_size};
+use crate::frame::Frame;
+use crate::inspector::{Inspection, Inspector};
 use crate::lanes::{Lanes, lanes, lowest_lane};
 use crate::memory::{Memory, Region};
 use crate::program::Offset;
@@ -22,12 +24,14 @@ const MAX_REACH: u64 = 1 << 30;
 pub struct Environment<'a, 'm> {
     pub native: &'a Native,
     pub memory: &'a mut Memory<'m>,
+    pub inspector: Inspector<'a>,
+    pub frame: *const Frame,
     /// The context. It is a raw pointer, since generated code uses it as well.
     pub cells: *mut [Eight],
     /// The warp's local memory, likewise.
     pub local: *mut [u8],
     /// The first fault in the order of the instructions, which is not the order of the quarters.
-    pub fault: Option<Box<Failure>>,
+    pub fault: &'a mut Option<Box<Failure>>,
 }
 
 pub struct Failure {
@@ -90,6 +94,19 @@ pub extern "sysv64" fn access(environment: &mut Environment, group: u32, first_l
     false
 }
 
+/// Shows the sanitizer the access that these lanes are about to make. Returns true if they may.
+#[expect(unsafe_code, reason = "it shares memory with generated code")]
+pub extern "sysv64" fn inspect(environment: &mut Environment, pc: u32, mask: u32) -> bool {
+    // SAFETY: generated code calls this, and leaves the frame alone until it returns.
+    let frame = unsafe { &*environment.frame };
+    (environment.inspector)(Inspection {
+        pc,
+        mask,
+        frame,
+        memory: environment.memory,
+    })
+}
+
 /// The same test as generated code makes.
 fn is_hit(cache: &Cache, [low, high]: [u32; 2], bytes: u32) -> bool {
     let offset = low.wrapping_sub(cache.low.0[0]);
@@ -131,7 +148,7 @@ fn one_by_one(
                         word[own] = (value >> (32 * index)) as u32;
                     }
                 }
-                Err(kind) => note_fault(&mut environment.fault, member, lane, kind),
+                Err(kind) => note_fault(environment.fault, member, lane, kind),
             }
         }
     }
@@ -229,7 +246,8 @@ fn cache(
         slack: in_each_lane(u32::try_from(slack).ok()?),
         host: host + (skipped * scale) as usize,
         is_contended: is_contended.into(),
-        padding: [0; 2],
+        gathers: 0,
+        padding: 0,
     };
     Some((access.space, cache))
 }

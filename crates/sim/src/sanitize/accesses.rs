@@ -75,6 +75,9 @@ impl Instruction<'_> {
                 frame,
                 memory,
             };
+            if self.access_in_runs(batch, mask, &mut touches) {
+                continue;
+            }
             let leaders = self.leaders(batch, mask);
             self.locate(batch, leaders, &mut touches);
             if leaders != mask && self.reads_unwritten(&touches) {
@@ -88,7 +91,12 @@ impl Instruction<'_> {
             }
             self.follow_contents(batch, &touches);
             if space != Space::Local {
-                self.check_order(batch, &mut touches);
+                let event = self.event(batch);
+                let are_ascending = || touches.is_sorted_by(|a, b| a.address < b.address);
+                if event.class == class::WRITE && !are_ascending() {
+                    self.merge_stores(batch, event, &mut touches);
+                }
+                self.check_order(batch, event, &mut touches);
             }
         }
         self.sanitizer.touches = touches;
@@ -147,6 +155,7 @@ impl Instruction<'_> {
         let touch = |address: u64, index: usize| Touch {
             address,
             bytes: access.bytes,
+            count: 1,
             index,
             lane: self.lane_at(index),
             is_duplicated: false,
@@ -188,17 +197,13 @@ impl Instruction<'_> {
     }
 
     #[inline]
-    fn check_order(&mut self, batch: Batch, touches: &mut Vec<Touch>) {
-        let event = self.event(batch);
+    pub(super) fn check_order(&mut self, batch: Batch, event: Event, touches: &mut Vec<Touch>) {
         let is_shared = batch.space == Space::Shared;
-        if event.class == class::WRITE && !touches.is_sorted_by(|a, b| a.address < b.address) {
-            self.merge_stores(batch, event, touches);
-        }
         if event.class == class::READ && self.sanitizer.is_machine_code {
-            touches.dedup_by_key(|touch| touch.address);
+            touches.dedup_by_key(|touch| (touch.address, touch.count));
         }
         let idiom = self.idiom();
-        let is_poll = idiom == Idiom::Poll && (is_shared || event.reach == Reach::Nowhere);
+        let is_poll = self.is_poll(batch, event);
         let Sanitizer {
             clusters,
             global,
@@ -236,7 +241,13 @@ impl Instruction<'_> {
     }
 
     #[inline]
-    fn event(&mut self, batch: Batch) -> Event {
+    pub(super) fn is_poll(&self, batch: Batch, event: Event) -> bool {
+        self.idiom() == Idiom::Poll
+            && (batch.space == Space::Shared || event.reach == Reach::Nowhere)
+    }
+
+    #[inline(always)]
+    pub(super) fn event(&mut self, batch: Batch) -> Event {
         let marks = self.routine.marks;
         let is_guess = self.idiom() == Idiom::Guess;
         let is_strong = marks.is_update || batch.is_in_pass || is_guess;

@@ -57,6 +57,10 @@ impl DivergenceChecker {
         }
     }
 
+    pub fn has_overtakings(&self) -> bool {
+        !self.overtakings.is_empty()
+    }
+
     pub fn excuse(&mut self, warp: &Warp) {
         self.excused |= 1 << warp.number;
     }

@@ -1,4 +1,4 @@
-//! Follows one instruction of one warp as it is interpreted.
+//! Follows one instruction of one warp, as it is interpreted or just before compiled code runs it.
 
 use sassure_lang::ir::Service;
 use sassure_runtime::Site;
@@ -12,6 +12,7 @@ use super::taint::Taint;
 use crate::compilation::Compilation;
 use crate::frame::Frame;
 use crate::halt::Halt;
+use crate::inspector::Inspection;
 use crate::interpret::Observer;
 use crate::lanes::{lanes, lowest_lane};
 use crate::memory::Memory;
@@ -78,13 +79,59 @@ impl<'a> Instruction<'a> {
         }
         let taint = std::mem::take(&mut sanitizer.block(seat).warps[warp.number].taint);
         Ok(Instruction {
+            taint,
+            ..Instruction::new(sanitizer, seat, warp.number, warp.control.live, routine, pc)
+        })
+    }
+
+    /// Checks a routine that is one access, before compiled code runs it in a warp that holds
+    /// nothing unwritten. Returns false if it has to be followed after all. A load may have been
+    /// noted by then, but noting it again changes nothing.
+    #[inline]
+    pub fn inspect(
+        sanitizer: &'a mut Sanitizer,
+        seat: Seat,
+        warp: usize,
+        routine: &'a Routine,
+        inspection: Inspection,
+    ) -> bool {
+        let Inspection {
+            pc,
+            mask,
+            frame,
+            memory,
+        } = inspection;
+        let effect = &routine.steps[0].effect;
+        let Some(access) = effect
+            .access()
+            .filter(|_| sanitizer.obstacle(seat).is_none())
+        else {
+            return false;
+        };
+        let live = frame.bit(Frame::LIVE);
+        let mut instruction = Instruction::new(sanitizer, seat, warp, live, routine, pc);
+        instruction.access(routine, effect, access, mask, frame, memory);
+        instruction.order_after(mask);
+        instruction.taint.is_clean()
+    }
+
+    #[inline(always)]
+    fn new(
+        sanitizer: &'a mut Sanitizer,
+        seat: Seat,
+        warp: usize,
+        live: u32,
+        routine: &'a Routine,
+        pc: u32,
+    ) -> Self {
+        Instruction {
             sanitizer,
             seat,
-            warp: warp.number,
+            warp,
             routine,
             pc,
-            live: warp.control.live,
-            taint,
+            live,
+            taint: Taint::default(),
             owner: None,
             background: None,
             handed_over: None,
@@ -95,7 +142,7 @@ impl<'a> Instruction<'a> {
             has_published: false,
             summary: Summary::default(),
             has_started: false,
-        })
+        }
     }
 
     /// The `active` lanes have run it.

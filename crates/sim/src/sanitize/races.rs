@@ -14,6 +14,7 @@ const MAX_SHARED_READERS: u8 = 32;
 const MAX_OTHERS: u8 = 2;
 /// Lanes whose addresses are more bytes apart than this are taken to be scattered.
 const MAX_NEAR: u64 = 1 << 16;
+const SHORTCUTS: usize = 8;
 
 /// The accesses of one step, which are all one event.
 pub struct Visit<'a> {
@@ -31,12 +32,16 @@ pub struct Visit<'a> {
     pub met: &'a mut Vec<Meeting>,
 }
 
-/// One lane's access.
+/// The accesses of neighbouring lanes to consecutive addresses, within one page. Unless it is
+/// stated otherwise, a touch is of one lane.
 #[derive(Clone, Copy)]
 pub struct Touch {
     pub address: u64,
+    /// The size of one lane's access.
     pub bytes: u32,
-    /// Its place in the frame.
+    /// How many lanes it has.
+    pub count: u32,
+    /// The first one's place in the frame.
     pub index: usize,
     /// The thread that makes it, which in a repeat is another.
     pub lane: usize,
@@ -45,6 +50,24 @@ pub struct Touch {
 }
 
 impl Touch {
+    /// The address after its last byte.
+    #[inline(always)]
+    pub fn end(&self) -> u64 {
+        self.address + u64::from(self.bytes * self.count)
+    }
+
+    /// The part that one of its lanes makes.
+    #[inline(always)]
+    fn nth(&self, nth: usize) -> Touch {
+        Touch {
+            address: self.address + nth as u64 * u64::from(self.bytes),
+            count: 1,
+            index: self.index + nth,
+            lane: self.lane + nth,
+            ..*self
+        }
+    }
+
     #[inline(always)]
     fn sole_lane(&self) -> Option<usize> {
         (!self.is_duplicated).then_some(self.lane)
@@ -80,10 +103,21 @@ struct Memo {
     new_list: EventId,
     /// The new event alone.
     stored: EventId,
+    /// The last list that the new event was put in front of, and the result.
+    added: Option<(EventId, EventId)>,
+    /// By the low bits of the list that each is for.
+    shortcuts: [Shortcut; SHORTCUTS],
+}
+
+impl Memo {
+    #[inline(always)]
+    fn shortcut_for(&mut self, cell: Cell) -> &mut Shortcut {
+        &mut self.shortcuts[cell.since().events as usize % SHORTCUTS]
+    }
 }
 
 impl Visit<'_> {
-    /// The touches are all of one size.
+    /// The touches are all of one size, and each may be of several lanes.
     #[inline(never)]
     pub fn check(&mut self, shadow: &mut Shadow, touches: &[Touch]) {
         let Shadow { events, pages, .. } = shadow;
@@ -93,6 +127,8 @@ impl Visit<'_> {
             good_list: 0,
             old_list: None,
             new_list: 0,
+            added: None,
+            shortcuts: [Shortcut::NONE; SHORTCUTS],
             stored: if is_store {
                 events.add(self.event, 0)
             } else {
@@ -102,32 +138,80 @@ impl Visit<'_> {
         if let [first, second, ..] = touches
             && first.address.abs_diff(second.address) > MAX_NEAR
         {
-            pages.prefetch(touches.iter().map(|touch| touch.address));
+            pages.prefetch(events, touches.iter().map(|touch| touch.address));
         }
-        let mut shortcut = Shortcut::NONE;
         let mut rest = touches;
         while let Some(&Touch { address, bytes, .. }) = rest.first() {
             let page = pages.page(address, bytes);
-            loop {
-                // Most touches take the shortcut, in a loop that calls nothing.
-                let places = rest.iter().map(|touch| (touch.address, touch.sole_lane()));
-                rest = &rest[page.follow(shortcut, address, bytes, places)..];
-                let Some(touch) = rest.first().filter(|it| Page::is_same(it.address, address))
-                else {
-                    break;
-                };
-                rest = &rest[1..];
-                for cell in page.cells(touch.address, bytes) {
-                    let old = *cell;
-                    if shortcut.is_for(old) {
-                        *cell = shortcut.apply(old, touch.sole_lane());
-                    } else {
-                        *cell = self.visit(old, *touch, events, &mut memo);
-                        shortcut = self.shortcut(old, events, &memo);
-                    }
+            let spread = page.spread(bytes);
+            while let [touch, later @ ..] = rest
+                && Page::is_same(touch.address, address)
+            {
+                rest = later;
+                match page.cells(touch.address, bytes * touch.count) {
+                    [only] => *only = self.next(*only, touch, 0, events, &mut memo),
+                    cells => self.check_run(cells, spread, touch, events, &mut memo),
                 }
             }
         }
+    }
+
+    /// Each lane has two to the power of `spread` of the cells.
+    #[inline(never)]
+    fn check_run(
+        &mut self,
+        cells: &mut [Cell],
+        spread: u32,
+        touch: &Touch,
+        events: &mut Events,
+        memo: &mut Memo,
+    ) {
+        let first = cells[0];
+        cells[0] = self.next(first, touch, 0, events, memo);
+        // The cells mostly have one history.
+        let shortcut = *memo.shortcut_for(first);
+        if !touch.is_duplicated && shortcut.is_for_all(&cells[1..]) {
+            return shortcut.apply_after_first(cells, touch.lane, spread);
+        }
+        for (place, cell) in cells.iter_mut().enumerate().skip(1) {
+            *cell = self.next(*cell, touch, place >> spread, events, memo);
+        }
+    }
+
+    /// What becomes of a cell that one of a touch's lanes uses.
+    #[inline(always)]
+    fn next(
+        &mut self,
+        cell: Cell,
+        touch: &Touch,
+        nth: usize,
+        events: &mut Events,
+        memo: &mut Memo,
+    ) -> Cell {
+        let shortcut = memo.shortcut_for(cell);
+        if !shortcut.is_for(cell) {
+            let store = cell.store().event;
+            let is_as_good = shortcut.is_for_list_of(cell)
+                && (store == 0 || self.is_settled(&events.get(store).event));
+            if !is_as_good {
+                return self.visit_and_learn(cell, touch.nth(nth), events, memo);
+            }
+            shortcut.retarget(cell);
+        }
+        shortcut.apply(cell, touch.sole_lane().map(|first| first + nth))
+    }
+
+    #[inline(never)]
+    fn visit_and_learn(
+        &mut self,
+        cell: Cell,
+        touch: Touch,
+        events: &mut Events,
+        memo: &mut Memo,
+    ) -> Cell {
+        let visited = self.visit(cell, touch, events, memo);
+        *memo.shortcut_for(cell) = self.shortcut(cell, events, memo);
+        visited
     }
 
     /// For a cell that has just been visited.
@@ -135,7 +219,8 @@ impl Visit<'_> {
     fn shortcut(&self, cell: Cell, events: &Events, memo: &Memo) -> Shortcut {
         let store = cell.store().event;
         let list = cell.since().events;
-        if self.is_poll || store != memo.good_store && store != 0 || list != memo.good_list {
+        let is_list_good = list == memo.good_list || list == 0;
+        if self.is_poll || store != memo.good_store && store != 0 || !is_list_good {
             Shortcut::NONE
         } else if memo.stored != 0 {
             Shortcut::to_store(cell, memo.stored)
@@ -176,7 +261,7 @@ impl Visit<'_> {
         }
         if memo.old_list != Some(since.events) {
             memo.old_list = Some(since.events);
-            memo.new_list = self.extended(since.events, events);
+            memo.new_list = self.extended(since.events, events, memo);
         }
         let lanes = self.lanes_after(
             events.get(memo.new_list),
@@ -315,7 +400,7 @@ impl Visit<'_> {
 
     /// The list with the new event, and without those in front that it stands for.
     #[inline]
-    fn extended(&self, list: EventId, events: &mut Events) -> EventId {
+    fn extended(&self, list: EventId, events: &mut Events, memo: &mut Memo) -> EventId {
         let new = &self.event;
         let mut rest = list;
         while rest != 0 {
@@ -337,7 +422,12 @@ impl Visit<'_> {
         if entry.length >= room && new.class & !entry.classes == 0 {
             return list;
         }
-        events.add(*new, rest)
+        let added = match memo.added {
+            Some((known, added)) if known == rest => added,
+            _ => events.add(*new, rest),
+        };
+        memo.added = Some((rest, added));
+        added
     }
 
     /// The lanes of a list's first event. One that the new lane does not know stays among them.

@@ -6,10 +6,12 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
+use sassure_lang::ir::LANES;
 
 use super::events::{EventId, Events, ID_BITS};
 
 const PAGE_BITS: u32 = 8;
+pub const PAGE_BYTES: u64 = 1 << PAGE_BITS;
 const TABLE_BITS: u32 = 7;
 const LANE_BITS: u32 = 5;
 /// So many pages of single bytes are kept ready for use.
@@ -130,6 +132,42 @@ impl Shortcut {
         cell.events() == self.events
     }
 
+    #[inline(always)]
+    pub fn is_for_all(self, cells: &[Cell]) -> bool {
+        let differences = cells
+            .iter()
+            .fold(0, |any, cell| any | cell.0 ^ self.events.0);
+        self.events != Shortcut::NONE.events && Cell(differences).events() == Cell(0)
+    }
+
+    /// True if it is for this cell, or for one that differs only in its store.
+    #[inline(always)]
+    pub fn is_for_list_of(self, cell: Cell) -> bool {
+        cell.since().events == self.events.since().events
+    }
+
+    #[inline(always)]
+    pub fn retarget(&mut self, like: Cell) {
+        self.events = like.events();
+    }
+
+    /// The cells are those of lanes from `lane` on, each of which has two to the power of `spread`.
+    #[inline(always)]
+    pub fn apply_after_first(self, cells: &mut [Cell], lane: usize, spread: u32) {
+        if spread != 0 {
+            for (place, cell) in cells.iter_mut().enumerate().skip(1) {
+                *cell = self.apply(*cell, Some(lane + (place >> spread)));
+            }
+            return;
+        }
+        // With no shift and no product, this loop is vectorised.
+        let mut set = self.set | (lane as u64 * self.lane_fields);
+        for cell in &mut cells[1..] {
+            set += self.lane_fields;
+            cell.0 = cell.0 & self.kept | set;
+        }
+    }
+
     /// Only a store can have no lane.
     #[inline(always)]
     pub fn apply(self, cell: Cell, lane: Option<usize>) -> Cell {
@@ -202,16 +240,22 @@ impl Pages {
         &mut self.tables[index][place]
     }
 
-    /// Brings cells into the host's cache. These loads overlap, as those of a visit cannot.
+    /// Brings cells and their lists into the host's cache. These loads overlap, as those of a visit
+    /// cannot.
     #[inline(never)]
-    pub fn prefetch(&self, addresses: impl Iterator<Item = u64>) {
+    pub fn prefetch(&self, events: &Events, addresses: impl Iterator<Item = u64>) {
         let cells = addresses.filter_map(|address| {
             let table = *self.indices.get(&(address >> (PAGE_BITS + TABLE_BITS)))?;
             let page = &self.tables[table][(address >> PAGE_BITS) as usize % (1 << TABLE_BITS)];
             page.cells
                 .get((address as usize % (1 << PAGE_BITS)) >> page.piece_bits)
         });
-        std::hint::black_box(cells.fold(0, |any, cell| any | cell.0));
+        let mut places = [&Cell(0); LANES];
+        for (place, cell) in places.iter_mut().zip(cells) {
+            *place = cell;
+        }
+        let lists = places.map(|cell| cell.since().events);
+        std::hint::black_box(lists.map(|list| events.get(list).classes));
     }
 
     #[inline(never)]
@@ -258,38 +302,17 @@ impl Page {
         (a ^ b) >> PAGE_BITS == 0
     }
 
-    /// The cells of an access, which is aligned to its size.
+    /// The cells of some bytes, which start and end where cells do.
     #[inline(always)]
     pub fn cells(&mut self, address: u64, bytes: u32) -> &mut [Cell] {
         let first = (address as usize % (1 << PAGE_BITS)) >> self.piece_bits;
         &mut self.cells[first..first + (bytes >> self.piece_bits) as usize]
     }
 
-    /// Takes the shortcut for as long as accesses are of one cell, in the page that has `near`.
-    /// Each is an address and a lane. Gives how many it has done.
+    /// An access of this size has two to the power of this many cells.
     #[inline(always)]
-    pub fn follow(
-        &mut self,
-        shortcut: Shortcut,
-        near: u64,
-        bytes: u32,
-        accesses: impl Iterator<Item = (u64, Option<usize>)>,
-    ) -> usize {
-        let piece_bits = self.piece_bits;
-        let cells = &mut self.cells[..];
-        if bytes >> piece_bits != 1 {
-            return 0;
-        }
-        let start = near >> PAGE_BITS << PAGE_BITS;
-        let mut count = 0;
-        for (address, lane) in accesses {
-            match cells.get_mut((address.wrapping_sub(start) >> piece_bits) as usize) {
-                Some(cell) if shortcut.is_for(*cell) => *cell = shortcut.apply(*cell, lane),
-                _ => break,
-            }
-            count += 1;
-        }
-        count
+    pub fn spread(&self, bytes: u32) -> u32 {
+        bytes.trailing_zeros() - self.piece_bits
     }
 
     /// Leaves the page as it is, if its runs would be no smaller.

@@ -107,7 +107,7 @@ impl Machine<'_> {
         memory.tensor.clone_from(&state.tensor);
         memory.count_as_used(state.used_local.clone());
         for (warp, saved) in self.runner.warps.iter_mut().zip(&state.warps) {
-            warp.reset(&grid.program, &[], block, 0);
+            warp.reset(&grid.program, &[], &grid.program.index_words(block));
             for (&slot, &word) in self.simulation.words.iter().zip(&saved.words) {
                 warp.frame.set_word(slot, word);
             }

@@ -8,6 +8,7 @@ use super::profile;
 use crate::frame::Frame;
 use crate::grid::Grid;
 use crate::halt::{Halt, Halted};
+use crate::inspector::Inspection;
 use crate::interpret::Interpreter;
 use crate::memory::AccessRecord;
 use crate::options::{Event, Focus};
@@ -58,8 +59,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    pub fn start_block(&mut self, number: u64) {
-        let block = self.grid.launch.block_index(number);
+    pub fn start_block(&mut self, number: u64, block: [u32; 3]) {
         self.block = block;
         self.focus = self
             .grid
@@ -72,6 +72,12 @@ impl<'a> Watcher<'a> {
             lock(sanitizing.sanitizer).start_block(sanitizing.seat, number);
             sanitizing.divergence = DivergenceChecker::default();
         }
+    }
+
+    /// True if it needs to see nothing of this block.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.sanitizing.is_none() && self.focus.is_none() && !self.grid.options.watch.profile
     }
 
     /// True if all this warp's instructions must be shown to the watcher, and not only those that
@@ -108,6 +114,20 @@ impl<'a> Watcher<'a> {
             sanitizing.divergence.excuse(warp);
         }
         Ok(active)
+    }
+
+    /// Has the sanitizer check an access that compiled code is about to make. Returns false if it
+    /// needs to follow the instruction on the interpreter.
+    pub fn inspect(&self, warp: usize, inspection: Inspection) -> bool {
+        let Some(sanitizing) = &self.sanitizing else {
+            return true;
+        };
+        if sanitizing.divergence.has_overtakings() {
+            return false;
+        }
+        let routine = &self.grid.program.routines[inspection.pc as usize];
+        let sanitizer = &mut lock(sanitizing.sanitizer);
+        Instruction::inspect(sanitizer, sanitizing.seat, warp, routine, inspection)
     }
 
     /// Looks at a warp that is about to run an instruction.

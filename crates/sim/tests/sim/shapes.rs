@@ -182,6 +182,9 @@ fn atomic_updates_run_alike() {
         (8, "MIN.64"),
         (4, "INC"),
         (8, "EXCH.64"),
+        (4, "DEC"),
+        (8, "MAX.S64"),
+        (4, "XOR"),
         (4, "ADD.F32.FTZ.RN"),
         (4, "ADD.F16x2.RN"),
         (8, "ADD.F64.RN"),
@@ -199,6 +202,30 @@ fn atomic_updates_run_alike() {
         LDS R10, [R2]; @P1 ATOMS.CAST.SPIN R16, [R2], R10, R11; LDS R17, [R2]; LDS R18, [R4]";
     for _ in 0..60 {
         compare_accesses(in_shared, 4, Space::Shared, rng);
+    }
+}
+
+#[test]
+fn a_table_is_read_by_indices_up_to_the_last_of_them() {
+    let rng = &mut Rng::with_seed(5);
+    // Each thread walks a row of indices, and the last rows end where the memory does.
+    let text = "L0:; LDG.E.SYS R6, [R2]; SHF.L.U32 R6, R6, 0x2, RZ; MOV R7, RZ;
+        LDG.E.SYS R6, [R6]; IADD3 R8, R8, R6, RZ; IADD3 R2, R2, 0x4, RZ;
+        ISETP.LT.U32.AND P0, PT, R2, R4, PT; @P0 BRA L0";
+    for _ in 0..20 {
+        let mut case = case(text, rng);
+        for word in case.memory.as_chunks_mut().0 {
+            *word = rng.u32(..BYTES as u32 / 4).to_le_bytes();
+        }
+        let mut rows = (0..).map(|row| 128 + 20 * row);
+        preset(&mut case, "R2", || {
+            std::array::from_fn(|_| rows.next().unwrap())
+        });
+        let mut ends = (1..).map(|row| 128 + 20 * row - 4 * rng.u64(..4));
+        preset(&mut case, "R4", || {
+            std::array::from_fn(|_| ends.next().unwrap())
+        });
+        assert_eq!(case.compare(codec()).unwrap().stop, None);
     }
 }
 

@@ -1,20 +1,28 @@
 //! What the sanitizer finds, and what the profile counts.
 
-use sassure_runtime::{Counts, Fault, Stop};
-use sassure_sim::{Options, Watch};
+use sassure_runtime::{Counts, Fault, FaultKind, Stop};
+use sassure_sim::{Engine, Options, Watch};
 
 use crate::fixture::Fixture;
 
-/// The first fault that the sanitizer finds in two blocks of two warps.
+/// The first fault that the sanitizer finds in two blocks of two warps. It must find the same
+/// whether the accesses are interpreted or compiled.
 fn sanitize(text: &str) -> Option<Fault> {
     let watch = Watch {
         sanitize: true,
         ..Watch::default()
     };
-    let report = Fixture::new(text, 2, 64).run(Options {
-        watch,
-        ..Options::default()
-    });
+    let run = |engine| {
+        Fixture::new(text, 2, 64).run(Options {
+            watch,
+            engine,
+            ..Options::default()
+        })
+    };
+    let report = run(Engine::Portable);
+    for engine in [Engine::CompiledForAvx2, Engine::Compiled] {
+        assert_eq!(run(engine), report, "{engine:?}: {text}");
+    }
     if let Some(first) = report.findings.first() {
         return Some(first.clone());
     }
@@ -58,6 +66,29 @@ fn every_lanes_read_is_remembered() {
     for thread in [0x20, 0x21, 0x3f] {
         let one = format!("ISETP.EQ.AND P1, PT, R0, {thread:#x}, PT");
         race(&format!("{one}; @P0 LDS R3, [R2]; @P1 STS [R1], RZ"));
+    }
+}
+
+#[test]
+fn a_race_names_the_one_reader_of_many_that_has_the_address() {
+    // The first warp reads consecutive elements from an odd start, and so crosses a page of shadow
+    // memory. Then one thread of the second warp stores to the last word of one of them.
+    for (size, bytes) in [("", 4), (".64", 8), (".128", 16)] {
+        for reader in [0, 1, 2, 3, 4, 17, 31] {
+            let start = 256 - 3 * bytes;
+            let word = start + reader * bytes + bytes - 4;
+            let text = format!(
+                "ISETP.LT.AND P0, PT, R0, 0x20, PT; ISETP.EQ.AND P1, PT, R0, 0x25, PT;
+                MOV R3, RZ; IMAD R2, R0, {bytes}, RZ; MOV R4, {word}; MOV R5, RZ;
+                @P0 LDG.E{size}.SYS R8, [R2+{start}]; @P1 STG.E.SYS [R4], RZ"
+            );
+            let fault = sanitize(&text).unwrap();
+            let FaultKind::Finding { other, .. } = fault.kind else {
+                panic!("{text}: {fault:?}");
+            };
+            assert_eq!(fault.site.thread, [0x25, 0, 0], "{text}");
+            assert_eq!(other.unwrap().thread, [reader, 0, 0], "{text}");
+        }
     }
 }
 

@@ -10,11 +10,12 @@ use super::evex::Operand::Register;
 use super::evex::*;
 use super::registers::{FIRST_SCRATCH, Half, MaskRegister, SCRATCH_MASK, Vector};
 use super::state::Avx512;
-use crate::graph::Value;
+use crate::graph::{TRUE, Value};
 use crate::memory::LOCAL_ROW;
 use crate::native::group::{Group, Transfer};
 use crate::native::layout::{Cache, Cell, WORD};
 use crate::native::plan::Batch;
+use crate::native::request::Indices;
 use crate::native::segment::RUNNING;
 use crate::native::slow;
 
@@ -46,10 +47,14 @@ pub struct Site {
     pub words: Vec<Option<[Vector; 2]>>,
     /// Where the code goes on once the access has been made.
     pub done: DynamicLabel,
+    pub trail: Option<Cell>,
+    pub indices: Option<(Indices, [Vector; 2])>,
     lows: [Vector; 2],
     /// A constant high word is the one in the cache.
     highs: Option<[Vector; 2]>,
     may_be_idle: bool,
+    /// True if all 32 lanes take part.
+    is_full: bool,
 }
 
 impl Site {
@@ -80,9 +85,12 @@ impl Avx512<'_> {
             masks: self.masks(batch.mask),
             words: Vec::new(),
             done: self.new_label(),
+            trail: batch.trail,
+            indices: batch.indices.map(|it| (it, self.vectors(it.value))),
             lows: self.vectors(low),
             highs: group.constant_high.is_none().then(|| self.vectors(high)),
-            may_be_idle: batch.mask != RUNNING,
+            may_be_idle: batch.mask != RUNNING && batch.mask != TRUE,
+            is_full: batch.mask == TRUE,
             group,
         }
     }
@@ -161,10 +169,14 @@ impl Avx512<'_> {
     /// Gives every lane of `to`, and the half's register of [`FIRSTS`], the word that the half's
     /// first lane which takes part has in `from`. If there is none, the word is zero.
     pub(super) fn first_of(&mut self, site: &Site, half: Half, from: Vector, to: Vector) {
-        self.emit(clear(to));
-        self.emit(unary(VPCOMPRESSD, from, Register(to)).only_in(site.masks[half as usize]));
-        self.emit(unary(VMOVD, to, Register(FIRSTS[half as usize])).on_128_bits());
-        self.emit(unary(VPBROADCASTD, to, Register(to)));
+        let mut packed = from;
+        if !site.is_full {
+            packed = to;
+            self.emit(clear(to));
+            self.emit(unary(VPCOMPRESSD, from, Register(to)).only_in(site.masks[half as usize]));
+        }
+        self.emit(unary(VMOVD, packed, Register(FIRSTS[half as usize])).on_128_bits());
+        self.emit(unary(VPBROADCASTD, to, Register(packed)));
     }
 
     fn check_cache(&mut self, site: &Site, missed: DynamicLabel) {

@@ -42,9 +42,8 @@ impl Avx512<'_> {
         match value {
             Value::Constant(constant) => self.constant(constant),
             Value::Word(slot) => Memory(Address::at(WORDS, word_offset(slot) + half.offset())),
-            Value::Cell(cell) if self.segment.is_none() => {
-                Element(Address::at(CONTEXT, cell).plus(RBX, 4))
-            }
+            Value::Cell(cell) if self.updates_half => Memory(from_current_lane(cell)),
+            Value::Cell(cell) if self.segment.is_none() => Element(from_current_lane(cell)),
             Value::Cell(cell) => in_context(cell + half.offset()),
             Value::Bit(_) | Value::Computed(_) => unreachable!("{value:?} is no word that is kept"),
         }

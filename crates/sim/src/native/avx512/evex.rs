@@ -13,6 +13,7 @@ pub const RCX: u8 = 1;
 pub const RDX: u8 = 2;
 pub const RBX: u8 = 3;
 pub const RSI: u8 = 6;
+pub const RDI: u8 = 7;
 pub const R9: u8 = 9;
 pub const R11: u8 = 11;
 // These four have the meanings that `macros.rs` gives.
@@ -38,6 +39,10 @@ pub const VPBROADCASTD: Opcode = Opcode::new(2, P66, 0, 0x58);
 pub const BROADCAST_GENERAL: Opcode = Opcode::new(2, P66, 0, 0x7c);
 /// It writes a general register.
 pub const VMOVD: Opcode = Opcode::new(1, P66, 0, 0x7e);
+/// `vmovd`, from memory.
+pub const LOAD_WORD: Opcode = Opcode::new(1, P66, 0, 0x6e);
+pub const VPINSRD: Opcode = Opcode::new(3, P66, 0, 0x22);
+pub const VPCONFLICTD: Opcode = Opcode::new(2, P66, 0, 0xc4);
 pub const VPADDD: Opcode = Opcode::new(1, P66, 0, 0xfe);
 pub const VPSUBD: Opcode = Opcode::new(1, P66, 0, 0xfa);
 pub const VPMULLD: Opcode = Opcode::new(2, P66, 0, 0x40);
@@ -83,6 +88,7 @@ pub const VPMOVM2Q: Opcode = Opcode::new(2, F3, 1, 0x38);
 pub const VPCMPD: Opcode = Opcode::new(3, P66, 0, 0x1f);
 pub const VPCMPUD: Opcode = Opcode::new(3, P66, 0, 0x1e);
 pub const VPTESTMD: Opcode = Opcode::new(2, P66, 0, 0x27);
+pub const VPTESTNMD: Opcode = Opcode::new(2, F3, 0, 0x27);
 pub const VADDPS: Opcode = Opcode::new(1, NONE, 0, 0x58);
 pub const VMULPS: Opcode = Opcode::new(1, NONE, 0, 0x59);
 pub const VDIVPS: Opcode = Opcode::new(1, NONE, 0, 0x5e);
@@ -202,6 +208,11 @@ impl Address {
 /// A vector in the context.
 pub fn in_context(cell: i32) -> Operand {
     Operand::Memory(Address::at(CONTEXT, cell))
+}
+
+/// A word that has been put aside, from the lane whose number is in `ebx` on.
+pub fn from_current_lane(cell: i32) -> Address {
+    Address::at(CONTEXT, cell).plus(RBX, 4)
 }
 
 /// The first word of a cell, in every lane.

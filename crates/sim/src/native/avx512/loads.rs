@@ -50,6 +50,38 @@ impl Avx512<'_> {
         }
     }
 
+    /// Emits the routine that fills the window's first two vectors with the word at `rsi` plus each
+    /// of the offsets in the header. Plain loads overlap their misses better than a gather's do.
+    pub fn emit_word_gather(&mut self) {
+        let label = self.word_gather;
+        x86!(self; =>label);
+        for (first, to) in [(0, WINDOW[0]), (16, WINDOW[1])] {
+            for quad in 0..4 {
+                let part = if quad == 0 { to } else { SPARE };
+                for place in [0, 2] {
+                    let pair = field!(base) + 4 * (first + 4 * quad + place);
+                    x86!(self
+                        ; mov rcx, [context + pair]
+                        ; mov eax, ecx
+                        ; shr rcx, 32
+                    );
+                    for (place, offset) in [(place, RAX), (place + 1, RCX)] {
+                        let from = Memory(Address::at(RSI, 0).plus(offset, 1));
+                        let load = match place {
+                            0 => unary(LOAD_WORD, part, from),
+                            _ => binary(VPINSRD, part, part, from).with(place as u8),
+                        };
+                        self.emit(load.on_128_bits());
+                    }
+                }
+                if quad > 0 {
+                    self.emit(binary(VINSERTI32X4, to, to, Register(part)).with(quad as u8));
+                }
+            }
+        }
+        x86!(self; ret);
+    }
+
     /// Emits the routine that fills the window with the 16 bytes at `rsi` plus each of the offsets
     /// in the header. The processor has no gather of such elements.
     pub fn emit_quad_gather(&mut self) {
@@ -82,7 +114,11 @@ impl Avx512<'_> {
             let index = DERIVED[half as usize];
             let at = |distance: i32| Memory(Address::at(R11, distance).plus(first, 1));
             if site.group.is_exposed() {
-                x86!(self; prefetcht0 [r11 + Rq(first) + LOOK_AHEAD]);
+                // Between them, the halves reach the first byte and the last of their windows.
+                let skew = if half == Half::Low { 0 } else { 63 };
+                for line in (skew..window as i32).step_by(64) {
+                    x86!(self; prefetcht0 [r11 + Rq(first) + LOOK_AHEAD + line]);
+                }
             }
             if element_bytes < 4 {
                 // This is how many bits into its word each lane's value lies.
@@ -110,6 +146,9 @@ impl Avx512<'_> {
 
     fn load_scattered(&mut self, site: &Site) {
         let element_bytes = site.element_bytes();
+        if site.group.is_exposed() && element_bytes <= 4 {
+            return self.load_far_words(site);
+        }
         for half in Half::BOTH {
             let offsets = OFFSETS[half as usize];
             if element_bytes <= 4 {
@@ -132,6 +171,23 @@ impl Avx512<'_> {
                 self.emit(copy(offsets, kept));
                 self.gather_elements(site, half, element.distance);
                 self.pick_words(site, &element, half, 16 * element_bytes);
+            }
+        }
+    }
+
+    /// Loads scattered words from a memory that may be larger than the host's caches.
+    fn load_far_words(&mut self, site: &Site) {
+        self.put_aside(OFFSETS, field!(base));
+        let routine = self.word_gather;
+        for (number, word) in site.group.words().enumerate() {
+            x86!(self
+                ; lea rsi, [r11 + word.distance]
+                ; call =>routine
+            );
+            for half in Half::BOTH {
+                let to = destination(site, number, half);
+                self.emit(copy(to, Register(WINDOW[half as usize])));
+                self.deliver(site, number, word, half);
             }
         }
     }
@@ -223,6 +279,7 @@ fn load_checked(this: &mut Avx512, site: &Site) {
     }
     this.emit(binary(VPORD, WINDOW[0], DERIVED[0], Register(DERIVED[1])));
 
+    this.leave_trail(site);
     let (likely, other) = match site.element_bytes() {
         16 if site.group.is_exposed() => (256, None),
         16 => (64, Some(256)),
@@ -241,6 +298,10 @@ fn load_checked(this: &mut Avx512, site: &Site) {
                 ; jmp =>site.done
                 ; =>is_scattered
             );
+        }
+        if site.group.is_exposed() {
+            this.prefetch_next_stretch(&site);
+            this.prefetch_by_indices(&site);
         }
         this.load_scattered(&site);
         x86!(this; jmp =>site.done);

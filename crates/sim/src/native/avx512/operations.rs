@@ -43,6 +43,7 @@ impl Avx512<'_> {
                     self.on_mask(KORTESTD, mask, Register(mask));
                     x86!(self; jnz =>interpret);
                 }
+                Op::Propose(ref words) if self.updates_half => self.store_in_half(words),
                 Op::Propose(ref words) => self.propose(words),
             }
             self.registers.finish(op);

@@ -124,8 +124,10 @@ impl Registers {
         };
         let was_last = uses.pop().is_some() && uses.is_empty();
         if was_last {
-            for held in self.holding.as_flattened_mut() {
-                held.take_if(|held| held.value == value);
+            for sort in [Sort::Word, Sort::Bit] {
+                for held in &mut self.holding[sort as usize][numbers(sort)] {
+                    held.take_if(|held| held.value == value);
+                }
             }
         }
     }

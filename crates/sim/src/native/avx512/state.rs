@@ -9,9 +9,11 @@ use crate::native::segment::Segment;
 
 pub struct Avx512<'e> {
     emitter: &'e mut Emitter,
-    /// The segment whose operations these are. With none, they are those of a single lane, whose
-    /// number is in `ebx`.
+    /// The segment whose operations these are. With none, they are those of an update, for the
+    /// lane whose number is in `ebx`.
     pub(super) segment: Option<&'e Segment<'e>>,
+    /// True if the update is also for the next 15 lanes.
+    pub(super) updates_half: bool,
     pub(super) registers: Registers,
 }
 
@@ -20,6 +22,7 @@ impl<'e> Avx512<'e> {
         Avx512 {
             emitter,
             segment,
+            updates_half: false,
             registers: Registers::default(),
         }
     }

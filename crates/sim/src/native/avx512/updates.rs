@@ -1,4 +1,5 @@
-//! Atomic updates of 4 or 8 bytes, as a loop over the lanes that take part.
+//! Atomic updates of 4 or 8 bytes, as a loop over the lanes that take part, or where no other host
+//! thread can interfere, by gathering and scattering.
 //!
 //! Where another host thread may reach the memory, an addition is locked, and any other update is a
 //! loop round a compare-and-swap. What each lane found goes to the group's cells.
@@ -7,14 +8,18 @@
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
-use super::access::{OFFSETS, Site};
-use super::evex::Operand::Register;
+use super::access::{OFFSETS, SPARE, Site};
+use super::evex::Operand::{Memory, Register};
 use super::evex::*;
-use super::registers::Half;
+use super::registers::{Half, SCRATCH_MASK};
+use super::scalar;
 use super::state::Avx512;
 use crate::graph::Value;
 use crate::native::layout::{Cell, WORD};
-use crate::native::plan::Batch;
+use crate::native::plan::{Batch, Op};
+
+/// A gather and a scatter cost about as much as the updates of this many lanes.
+const MIN_LANES_AT_ONCE: i32 = 4;
 
 impl Avx512<'_> {
     pub(super) fn fetch_add(&mut self, batch: &Batch) {
@@ -74,6 +79,11 @@ impl Avx512<'_> {
         // The lanes' code uses all the registers.
         self.spill_all();
         let site = self.start_update(batch, cells + WORD * batch.group.words_per_member() as i32);
+        let next_half = self.new_label();
+        let is_on_integers = scalar::is_on_integers(&batch.update);
+        if !is_on_integers {
+            self.update_in_vectors(&site, &batch.update, next_half);
+        }
         let next = self.start_lane();
         let again = self.new_label();
         let stored = self.new_label();
@@ -87,7 +97,14 @@ impl Avx512<'_> {
             ; mov rcx, rax
         );
         self.keep_found(&site);
-        Avx512::new(self, None).operations(&batch.update);
+        if is_on_integers {
+            self.compute_in_general_registers(&batch.update, cells);
+        } else {
+            Avx512::new(self, None).operations(&batch.update);
+        }
+        if is_pair {
+            self.join_high_word();
+        }
         if site.group.is_exposed() {
             let is_contended = self.new_label();
             x86!(self
@@ -121,19 +138,93 @@ impl Avx512<'_> {
             ; =>stored
             ; blsr edx, edx
             ; jnz =>next
-            ; =>site.done
         );
+        if !is_on_integers {
+            x86!(self
+                ; mov edx, r10d
+                ; test edx, edx
+                ; jnz =>next_half
+            );
+        }
+        x86!(self; =>site.done);
         self.registers.forget_all();
     }
 
-    /// Puts in `rcx` what one lane's update has computed.
+    /// Emits the rounds in which lanes of one half that have different addresses act at once. Of
+    /// those that share an address, the lowest goes first. When too few could act, it leaves the
+    /// rest of the half in `edx` for the loop over lanes, and the later half in `r10d`.
+    fn update_in_vectors(&mut self, site: &Site, ops: &[Op], next_half: DynamicLabel) {
+        let one_by_one = self.new_label();
+        let next_round = self.new_label();
+        x86!(self
+            ; xor r10d, r10d
+            ; cmp DWORD [context + site.group.cache + cached!(is_contended)], 0
+            ; jne =>one_by_one
+            ; =>next_half
+            ; tzcnt ebx, edx
+            ; and ebx, 16
+            ; mov eax, 0xffff
+            ; shlx eax, eax, ebx
+            ; andn r10d, eax, edx
+            ; and edx, eax
+            ; =>next_round
+            ; popcnt eax, edx
+            ; cmp eax, MIN_LANES_AT_ONCE
+            ; jb =>one_by_one
+            ; shrx r9d, edx, ebx
+        );
+        let [offsets, conflicts] = OFFSETS;
+        self.emit(copy(offsets, Memory(from_current_lane(field!(base)))));
+        self.emit(unary(VPCONFLICTD, conflicts, Register(offsets)));
+        self.emit(unary(BROADCAST_GENERAL, SPARE, Register(R9)));
+        self.emit(binary(VPTESTNMD, SCRATCH_MASK, conflicts, Register(SPARE)));
+        self.on_mask(GENERAL_OF_MASK, RAX, Register(SCRATCH_MASK));
+        x86!(self
+            ; and r9d, eax
+            ; popcnt eax, r9d
+            ; cmp eax, MIN_LANES_AT_ONCE
+            ; jb =>one_by_one
+        );
+        for word in site.group.words() {
+            let found = Memory(from_current_lane(word.cell));
+            let from = Memory(Address::at(R11, word.distance).plus(offsets, 1));
+            self.on_mask(MASK_OF_GENERAL, SCRATCH_MASK, Register(R9));
+            self.emit(copy(SPARE, found));
+            self.emit(unary(VPGATHERDD, SPARE, from).only_in(SCRATCH_MASK));
+            self.emit(unary(STORE, SPARE, found));
+        }
+        let mut in_half = Avx512::new(self, None);
+        in_half.updates_half = true;
+        in_half.operations(ops);
+        x86!(self
+            ; shlx r9d, r9d, ebx
+            ; xor edx, r9d
+            ; jnz =>next_round
+            ; mov edx, r10d
+            ; test edx, edx
+            ; jnz =>next_half
+            ; jmp =>site.done
+            ; =>one_by_one
+        );
+    }
+
+    /// Stores what the lanes of a half that are in `r9d` have computed.
+    pub(super) fn store_in_half(&mut self, words: &[Value]) {
+        let offsets = OFFSETS[0];
+        for (distance, &word) in (0..).step_by(4).zip(words) {
+            let vector = self.vector(word, Half::Low);
+            let to = Memory(Address::at(R11, distance).plus(offsets, 1));
+            self.emit(copy(offsets, Memory(from_current_lane(field!(base)))));
+            self.on_mask(MASK_OF_GENERAL, SCRATCH_MASK, Register(R9));
+            self.emit(unary(VPSCATTERDD, vector, to).only_in(SCRATCH_MASK));
+        }
+    }
+
+    /// Puts in `ecx` and `r9d` what one lane's update has computed.
     pub(super) fn propose(&mut self, words: &[Value]) {
         for (&word, general) in words.iter().zip([RCX, R9]) {
             let vector = self.vector(word, Half::Low);
             self.emit(unary(VMOVD, vector, Register(general)).on_128_bits());
-        }
-        if words.len() == 2 {
-            self.join_high_word();
         }
     }
 
