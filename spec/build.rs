@@ -42,10 +42,14 @@ fn main() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Writes the ISAs into `out`, and gives the code for `ELABORATED` and `PARTS`.
+/// Writes the ISAs into `out`, and gives the code for `ELABORATED`, `NAMES` and `PARTS`.
+///
+/// `NAMES` has a line for each ISA: its own name, and then its siblings'. As one text, they take
+/// one page to look through.
 fn embed_isas(isas: Vec<Isa>, out: &Path) -> Result<String> {
     let mut parts = Parts::default();
-    let mut code = String::from("const ELABORATED: &[Elaborated] = &[\n");
+    let mut code = String::from("const ELABORATED: &[&[u8]] = &[\n");
+    let mut names = String::new();
     for mut isa in isas {
         let mut forms = Vec::new();
         for form in &mut take(&mut isa.forms) {
@@ -56,14 +60,12 @@ fn embed_isas(isas: Vec<Isa>, out: &Path) -> Result<String> {
         let theorems = parts.add(take(&mut isa.theorems).pack());
         let prose = parts.add(take(&mut isa.prose).pack());
         let file = out.join(&isa.name);
-        fs::write(&file, postcard::to_stdvec(&(&isa, forms, theorems, prose))?)?;
-        let names: Vec<&str> = isa.names().collect();
-        writeln!(
-            code,
-            "Elaborated {{ names: &{names:?}, bytes: include_bytes!({file:?}) }},"
-        )?;
+        fs::write(&file, postcard::to_stdvec(&(&isa, theorems, prose, forms))?)?;
+        writeln!(code, "include_bytes!({file:?}),")?;
+        writeln!(names, "{}", Vec::from_iter(isa.names()).join(" "))?;
     }
     code.push_str("];\n");
+    writeln!(code, "const NAMES: &str = {names:?};")?;
     let file = out.join("parts");
     fs::write(&file, parts.bytes)?;
     writeln!(code, "static PARTS: &[u8] = include_bytes!({file:?});")?;

@@ -6,14 +6,6 @@ use sassure_lang::{FormSummary, Forms, Isa, Library, Packed, PackedForm, is_name
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-/// One ISA, as the build script wrote it.
-struct Elaborated {
-    /// Its own name, and then its siblings'.
-    names: &'static [&'static str],
-    /// The ISA without its forms, its theorems and its prose, and then where each of those lies.
-    bytes: &'static [u8],
-}
-
 /// A stretch of `PARTS`.
 type Place = Range<usize>;
 
@@ -22,19 +14,26 @@ type FormPlaces = (FormSummary, Place, Place);
 
 /// The names of the built-in ISAs: real architectures from the oldest, and then virtual ones.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ELABORATED.iter().map(|isa| isa.names[0])
+    NAMES.lines().filter_map(|names| names.split(' ').next())
 }
 
 /// The built-in ISA that answers to this name.
 pub fn builtin(name: &str) -> Option<Isa> {
-    let answers = |isa: &&Elaborated| isa.names.iter().any(|own| is_name_for(name, own));
-    let bytes = ELABORATED.iter().find(answers)?.bytes;
-    let (isa, forms, theorems, prose): (Isa, Vec<FormPlaces>, Place, Place) =
-        postcard::from_bytes(bytes).expect("the build wrote this with the same types");
-    let packed =
-        |(summary, form, cases): FormPlaces| PackedForm::new(summary, &PARTS[form], &PARTS[cases]);
+    const WRITTEN: &str = "the build wrote this with the same types";
+    let answers = |names: &str| names.split(' ').any(|own| is_name_for(name, own));
+    let bytes = ELABORATED[NAMES.lines().position(answers)?];
+    // The ISA lacks its theorems, its prose and its forms. After it comes where each of those lies.
+    let (head, mut rest) = postcard::take_from_bytes(bytes).expect(WRITTEN);
+    let (isa, theorems, prose, count): (Isa, Place, Place, usize) = head;
+    let mut forms = Vec::with_capacity(count);
+    for _ in 0..count {
+        let places: FormPlaces;
+        (places, rest) = postcard::take_from_bytes(rest).expect(WRITTEN);
+        let (summary, form, cases) = places;
+        forms.push(PackedForm::new(summary, &PARTS[form], &PARTS[cases]));
+    }
     Some(Isa {
-        forms: Forms::from_packed(forms.into_iter().map(packed).collect()),
+        forms: Forms::from_packed(forms),
         theorems: Packed::from_packed(&PARTS[theorems]),
         prose: Packed::from_packed(&PARTS[prose]),
         ..isa

@@ -62,7 +62,9 @@ struct Arguments {
     json: bool,
 }
 
+// Building the options of every command would take a quarter of the shortest run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Prove the spec's encoding properties and its theorems
     #[command(after_help = examples!("check --isa sm_50 --only xmad", "check --spec my.isa --junit report.xml"))]
@@ -203,4 +205,21 @@ fn dispatch(
         Command::GpuDriver(command) => command.run(context),
     };
     outcome.map(outcome::code_of)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    /// A command's options are added late, and a doc comment on them would replace its summary.
+    #[test]
+    fn each_command_keeps_its_summary_when_its_options_are_added() {
+        let listed = super::Arguments::command();
+        let mut built = listed.clone();
+        built.build();
+        for (before, after) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert!(before.get_about().is_some(), "{before}");
+            assert_eq!(before.get_about(), after.get_about(), "{before}");
+        }
+    }
 }

@@ -29,7 +29,8 @@ impl InputOptions {
     }
 }
 
-/// The `--only` option of the commands that go through a spec.
+// The `--only` option of the commands that go through a spec. A doc comment here would become the
+// first line of their help.
 #[derive(clap::Args)]
 pub struct Only {
     /// Only the forms and theorems whose names contain one of these

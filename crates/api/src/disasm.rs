@@ -168,21 +168,26 @@ fn write_cubin(unit: &Unit, options: Options, out: &mut dyn Write) -> Result<u64
     let target = unit.target();
     let damaged = |error| unit.input.about(error);
 
-    let mut references = cubin::references(bytes).map_err(damaged)?;
-    let mut kernels = Vec::new();
+    let mut chosen = Vec::new();
     for (kernel, code) in chosen_kernels(unit) {
         unit.input.check_whole(unit.isa, code)?;
-        kernels.push((kernel, references.remove(&kernel.name).unwrap_or_default()));
+        chosen.push(kernel);
     }
-    let hollow = cubin::hollow(bytes, |name| unit.input.chooses(name)).map_err(damaged)?;
-    let addresses: Vec<_> = kernels
-        .par_iter()
-        .map(|(kernel, _)| code_addresses(codec, target, kernel))
-        .collect();
-    for ((_, references), addresses) in kernels.iter_mut().zip(addresses) {
+    let find_addresses = || {
+        let addresses = |kernel: &&Kernel| code_addresses(codec, target, kernel);
+        let addresses: Vec<_> = chosen.par_iter().map(addresses).collect();
+        (cubin::references(bytes), addresses)
+    };
+    let make_hollow = || cubin::hollow(bytes, |name| unit.input.chooses(name));
+    let ((references, addresses), hollow) = rayon::join(find_addresses, make_hollow);
+    let mut references = references.map_err(damaged)?;
+    let hollow = hollow.map_err(damaged)?;
+    let mut kernels = Vec::new();
+    for (kernel, addresses) in chosen.into_iter().zip(addresses) {
+        let mut references = references.remove(&kernel.name).unwrap_or_default();
         references.addresses = addresses;
+        kernels.push((kernel, references));
     }
-
     let mut shared = Module {
         constants: unit.module.constants.clone(),
         variables: unit.module.variables.clone(),
@@ -198,8 +203,15 @@ fn write_cubin(unit: &Unit, options: Options, out: &mut dyn Write) -> Result<u64
 
     let writer = options.writer(unit.isa);
     writer.start_for(out, target)?;
-    let unknown_words = writer.kernels(out, kernels)?;
-    writer.finish(out, &shared, &hollow)?;
+    // The container is compressed while the code is printed.
+    let mut ending = Vec::new();
+    let mut finished = Ok(());
+    let unknown_words = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| finished = writer.finish(&mut ending, &shared, &hollow));
+        writer.kernels(out, kernels)
+    })?;
+    finished?;
+    out.write_all(&ending)?;
     Ok(unknown_words)
 }
 

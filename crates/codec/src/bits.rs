@@ -1,7 +1,7 @@
 //! The encoder and decoder, written once over an [`Algebra`].
 //!
-//! `asm` and `disasm` run these functions on numbers. `check` runs the same functions on terms, so
-//! what z3 proves is what runs.
+//! `check` runs these functions on terms. `asm` and `disasm` run tables that are tested against the
+//! same functions on numbers.
 
 use sassure_lang::ir::{Builder, Term, mask, sign_extend};
 use sassure_lang::{Field, FieldKind, Form, Isa, Pattern, Piece};

@@ -8,6 +8,7 @@ use sassure_lang::{Form, FormId, Isa, Pattern, Rule};
 use crate::bits::{self, Numbers};
 use crate::dispatch::Dispatch;
 use crate::prepared::Prepared;
+use crate::snippet::Tables;
 
 /// A form with a value for each of its fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +24,8 @@ pub struct Instruction {
 pub struct Decoding {
     pub instruction: Instruction,
     pub values: Vec<u128>,
+    /// Room for printing.
+    pub(crate) scratch: String,
 }
 
 impl Default for Decoding {
@@ -35,6 +38,7 @@ impl Default for Decoding {
         Decoding {
             instruction,
             values: Vec::new(),
+            scratch: String::new(),
         }
     }
 }
@@ -47,10 +51,13 @@ pub struct Codec {
     branches: Pattern,
     /// One for each form.
     summaries: Vec<Summary>,
-    /// Each mnemonic up to its first dot, in upper case. With it are the forms that are spelled so,
-    /// each with the index of that spelling.
-    pub(crate) stems: FxHashMap<String, Vec<(FormId, usize)>>,
+    stems: OnceLock<Stems>,
+    pub(crate) tables: Tables,
 }
+
+/// Each mnemonic up to its first dot, in upper case. With it are the forms that are spelled so,
+/// each with the index of that spelling.
+type Stems = FxHashMap<String, Vec<(FormId, usize)>>;
 
 /// What every decoding would otherwise work out from the form again.
 struct Summary {
@@ -63,12 +70,8 @@ struct Summary {
 impl Codec {
     pub fn new(isa: Arc<Isa>) -> Codec {
         let mut summaries = Vec::with_capacity(isa.forms.len());
-        let mut stems: FxHashMap<String, Vec<(FormId, usize)>> = FxHashMap::default();
         for id in isa.form_ids() {
             let summary = isa.forms.summary(id);
-            for (index, stem) in summary.stems.iter().enumerate() {
-                stems.entry(stem.to_string()).or_default().push((id, index));
-            }
             summaries.push(Summary {
                 fixed: summary.fixed,
                 ignored: summary.ignored,
@@ -87,7 +90,8 @@ impl Codec {
             summaries,
             branches: branches.unwrap_or_default(),
             dispatch,
-            stems,
+            stems: OnceLock::new(),
+            tables: Tables::new(&isa),
             isa,
         }
     }
@@ -105,8 +109,8 @@ impl Codec {
     /// The instruction that `word` is, if the spec defines one. The word must have been cut to its
     /// length, as [`Self::slots`] does.
     pub fn decode(&self, word: u128) -> Option<Instruction> {
-        let mut candidates = self.dispatch.candidates(word).iter();
-        candidates.find_map(|&form| self.decode_as(form, word))
+        let mut candidates = self.dispatch.candidates(word);
+        candidates.find_map(|form| self.decode_as(form, word))
     }
 
     /// As [`Self::decode`], but returns true and leaves the result in `decoding`.
@@ -114,8 +118,9 @@ impl Codec {
         let Decoding {
             instruction,
             values,
+            ..
         } = decoding;
-        self.dispatch.candidates(word).iter().any(|&id| {
+        self.dispatch.candidates(word).any(|id| {
             if !self.unpack_if_fitting(id, word, instruction) {
                 return false;
             }
@@ -136,8 +141,8 @@ impl Codec {
     /// False if the word is sure to have no branch target. It is much quicker than decoding.
     #[inline]
     pub fn may_branch(&self, word: u128) -> bool {
-        let has_target = |form: &FormId| self.summaries[form.0].has_target;
-        self.branches.matches(word) && self.dispatch.candidates(word).iter().any(has_target)
+        let has_target = |form: FormId| self.summaries[form.0].has_target;
+        self.branches.matches(word) && self.dispatch.candidates(word).any(has_target)
     }
 
     /// Reads a form's fields from any word, and checks nothing.
@@ -149,10 +154,10 @@ impl Codec {
 
     /// The word, with its share of any bundle's control word above it.
     pub fn encode(&self, instruction: &Instruction) -> u128 {
-        let form = self.form(instruction);
-        let width = self.isa.word_width(form);
-        let fields: Vec<u128> = instruction.fields.iter().copied().map(u128::from).collect();
-        bits::encode(&mut Numbers, form, width, &fields, instruction.residue)
+        let Summary { fixed, ignored, .. } = self.summaries[instruction.form.0];
+        let blank = fixed.value & !ignored.mask | instruction.residue & ignored.mask;
+        self.prepared(instruction.form)
+            .write_fields(blank, &instruction.fields)
     }
 
     /// True if each field holds one of its type's values, and the form's constraints hold.
@@ -162,7 +167,26 @@ impl Codec {
 
     /// The rule that makes a defined instruction illegal, if one does.
     pub fn illegality(&self, instruction: &Instruction) -> Option<&Rule> {
-        self.broken_rule(&self.form(instruction).legality, instruction)
+        let rules = &self.form(instruction).legality;
+        if rules.is_empty() {
+            return None;
+        }
+        first_broken(rules, &self.values(instruction))
+    }
+
+    pub(crate) fn stems(&self) -> &Stems {
+        self.stems.get_or_init(|| {
+            let mut stems = Stems::default();
+            for id in self.isa.form_ids() {
+                for (index, stem) in self.isa.forms.summary(id).stems.iter().enumerate() {
+                    match stems.get_mut(stem.as_str()) {
+                        Some(spellings) => spellings.push((id, index)),
+                        None => _ = stems.insert(stem.to_string(), vec![(id, index)]),
+                    }
+                }
+            }
+            stems
+        })
     }
 
     /// The values of the terms of the instruction's form.
@@ -209,7 +233,9 @@ impl Codec {
             return false;
         }
         self.unpack_into(id, word, instruction);
-        self.admits(instruction, self.prepared(id).choosy.iter().copied())
+        let prepared = self.prepared(id);
+        prepared.admits_narrow(&instruction.fields)
+            && self.admits(instruction, prepared.choosy.iter().copied())
     }
 
     /// True if each of these fields holds one of its type's values.
@@ -222,16 +248,15 @@ impl Codec {
     }
 
     fn meets_constraints(&self, instruction: &Instruction) -> bool {
-        let constraints = &self.form(instruction).constraints;
-        self.broken_rule(constraints, instruction).is_none()
-    }
-
-    fn broken_rule<'r>(&self, rules: &'r [Rule], instruction: &Instruction) -> Option<&'r Rule> {
-        // Most forms have no rules, and evaluating the terms is most of the cost of decoding.
-        if rules.is_empty() {
-            return None;
+        let form = self.form(instruction);
+        // Most forms have none, and evaluating terms is most of the cost of decoding.
+        if form.constraints.is_empty() {
+            return true;
         }
-        first_broken(rules, &self.values(instruction))
+        let mut values = Vec::new();
+        let gate = &self.prepared(instruction.form).gate;
+        gate.evaluate(&form.terms, &instruction.fields, &mut values);
+        first_broken(&form.constraints, &values).is_none()
     }
 }
 

@@ -1,78 +1,84 @@
-//! A decision tree over a word's bits, built greedily, that narrows the word down to a few forms.
+//! A radix tree over a word's bits, built greedily, that narrows the word down to a few forms. Each
+//! branch is built when a word first takes it.
 //!
 //! It only saves time: each of those forms is still checked.
 
+use std::sync::OnceLock;
+
 use sassure_lang::{FormId, Pattern};
 
-use crate::bits::runs;
+/// How many neighbouring bits a node looks at.
+const WINDOW_BITS: u32 = 6;
+const BRANCHES: usize = 1 << WINDOW_BITS;
 
-pub enum Dispatch {
-    Forms(Vec<FormId>),
-    /// A bit, and the trees for when it is clear and when it is set.
-    Bit(u32, Box<[Dispatch; 2]>),
+pub struct Dispatch {
+    /// The forms that a word can be if it has come here, in order, and the fixed bits of each.
+    forms: Vec<(FormId, Pattern)>,
+    /// The lowest bit of the window.
+    low: u32,
+    /// By the value in the window. A leaf has none.
+    branches: Option<Box<[OnceLock<Box<Dispatch>>; BRANCHES]>>,
 }
-
-/// A form, and its fixed bits.
-type Candidate = (FormId, Pattern);
 
 impl Dispatch {
     /// Takes the fixed bits of each form.
     pub fn new(patterns: impl Iterator<Item = Pattern>) -> Dispatch {
-        Dispatch::build((0..).map(FormId).zip(patterns).collect(), 0)
+        Dispatch::of((0..).map(FormId).zip(patterns).collect())
     }
 
+    /// The forms whose fixed bits the word has, in order.
     #[inline]
-    pub fn candidates(&self, word: u128) -> &[FormId] {
-        let halves = [word as u64, (word >> 64) as u64];
-        let mut tree = self;
-        loop {
-            match tree {
-                Dispatch::Forms(forms) => return forms,
-                Dispatch::Bit(bit, sides) => {
-                    let half = halves[*bit as usize / 64 % 2];
-                    tree = &sides[(half >> (bit % 64) & 1) as usize];
-                }
-            }
+    pub fn candidates(&self, word: u128) -> impl Iterator<Item = FormId> {
+        let mut node = self;
+        while let Some(branches) = &node.branches {
+            let value = (word >> node.low) as usize % BRANCHES;
+            node = branches[value].get_or_init(|| Box::new(node.branch(word)));
+        }
+        let forms = node.forms.iter();
+        forms.filter_map(move |&(id, fixed)| fixed.matches(word).then_some(id))
+    }
+
+    fn of(forms: Vec<(FormId, Pattern)>) -> Dispatch {
+        let low = best_window(&forms);
+        Dispatch {
+            forms,
+            low: low.unwrap_or(0),
+            branches: low.map(|_| Box::new([const { OnceLock::new() }; BRANCHES])),
         }
     }
 
-    /// `decided` has the bits that have been tested on the way here.
-    fn build(forms: Vec<Candidate>, decided: u128) -> Dispatch {
-        let Some(bit) = best_bit(&forms, decided) else {
-            return Dispatch::Forms(forms.into_iter().map(|(id, _)| id).collect());
-        };
-        let side = |value| {
-            let remaining = allowing(&forms, bit, value).copied().collect();
-            Dispatch::build(remaining, decided | 1 << bit)
-        };
-        Dispatch::Bit(bit, Box::new([side(0), side(1)]))
+    /// The node for the words that are like this one in the window.
+    #[cold]
+    fn branch(&self, word: u128) -> Dispatch {
+        let window = (BRANCHES as u128 - 1) << self.low;
+        let mut forms = self.forms.clone();
+        forms.retain(|(_, fixed)| (fixed.value ^ word) & fixed.mask & window == 0);
+        Dispatch::of(forms)
     }
 }
 
-/// The bit that sends the fewest forms both ways, and of those the one that splits most evenly. A
-/// form goes both ways if it does not fix the bit, and at most a quarter of them may.
-fn best_bit(forms: &[Candidate], decided: u128) -> Option<u32> {
+/// The lowest bit of the window in which the forms fix the most contested bits, if there are any.
+/// A bit is contested if one form sets it and another clears it, so every branch has fewer forms.
+fn best_window(forms: &[(FormId, Pattern)]) -> Option<u32> {
     let mut set_somewhere = 0;
     let mut clear_somewhere = 0;
     for (_, fixed) in forms {
-        set_somewhere |= fixed.value;
+        set_somewhere |= fixed.mask & fixed.value;
         clear_somewhere |= fixed.mask & !fixed.value;
     }
-    let contested = set_somewhere & clear_somewhere & !decided;
-    let cost = |bit: u32| {
-        let if_clear = allowing(forms, bit, 0).count();
-        let if_set = allowing(forms, bit, 1).count();
-        let total = if_clear + if_set;
-        (4 * total <= 5 * forms.len()).then_some((total, if_clear.max(if_set)))
-    };
-    let bits = runs(contested).flat_map(|(low, width)| low..low + width);
-    let (_, best) = bits.filter_map(|bit| Some((cost(bit)?, bit))).min()?;
-    Some(best)
-}
-
-/// The forms that a word can be if this bit of it has this value.
-fn allowing(forms: &[Candidate], bit: u32, value: u128) -> impl Iterator<Item = &Candidate> {
-    forms
-        .iter()
-        .filter(move |(_, fixed)| fixed.mask >> bit & 1 == 0 || fixed.value >> bit & 1 == value)
+    let contested = set_somewhere & clear_somewhere;
+    if contested == 0 {
+        return None;
+    }
+    let mut counts = [0; u128::BITS as usize];
+    for (_, fixed) in forms {
+        let mut bits = fixed.mask & contested;
+        while bits != 0 {
+            counts[bits.trailing_zeros() as usize] += 1;
+            bits &= bits - 1;
+        }
+    }
+    let windows = (0..).zip(counts.windows(WINDOW_BITS as usize));
+    let (low, _) = windows.max_by_key(|(_, counts)| counts.iter().sum::<usize>())?;
+    Some(low)
 }

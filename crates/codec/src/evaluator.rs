@@ -39,13 +39,14 @@ enum Kind {
 }
 
 impl Evaluator {
-    pub fn new(terms: &Terms) -> Evaluator {
+    /// It computes the `wanted` terms, which are in order and include their operands.
+    pub fn new(terms: &Terms, wanted: impl IntoIterator<Item = Term>) -> Evaluator {
         let mut evaluator = Evaluator {
             constants: vec![0; terms.len()],
             variables: Vec::new(),
             steps: Vec::new(),
         };
-        for term in terms.iter() {
+        for term in wanted {
             match terms.node(term) {
                 Node::Const(value) => evaluator.constants[term.index()] = value,
                 Node::Var(field) => evaluator
@@ -57,7 +58,8 @@ impl Evaluator {
         evaluator
     }
 
-    /// Makes `values` the value of every term. The terms must be those that it was made from.
+    /// Makes `values` the value of each wanted term, and zero for the others. The terms must be
+    /// those that it was made from.
     #[inline]
     pub fn evaluate(&self, terms: &Terms, fields: &[u64], values: &mut Vec<u128>) {
         values.clone_from(&self.constants);

@@ -4,7 +4,7 @@ use sassure_lang::ir::mask;
 use sassure_lang::{FieldKind, Form, FormId, RegisterUse, Syntax};
 
 use crate::codec::{Codec, Instruction};
-use crate::print::Layout;
+use crate::field_text::Layout;
 
 /// How far an instruction is from being a good example. Being undefined is the worse flaw.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -66,8 +66,9 @@ impl Failure {
     }
 
     /// Notes that a reading of `form` wanted something else at `position`.
+    #[inline]
     pub fn expect(&mut self, position: usize, form: FormId, describe: impl FnOnce() -> String) {
-        if self.reach(position, form) {
+        if !self.is_muted && self.reach(position, form) {
             let what = describe();
             if !self.expected.contains(&what) {
                 self.expected.push(what);

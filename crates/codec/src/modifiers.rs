@@ -62,7 +62,7 @@ impl Codec {
     fn slots_of(&self, opcode: &str) -> Vec<Vec<Slot<'_>>> {
         let isa = self.isa();
         let stem = opcode.split('.').next().unwrap_or(opcode);
-        let spellings = self.stems.get(&stem.to_ascii_uppercase());
+        let spellings = self.stems().get(&stem.to_ascii_uppercase());
         let mut all = Vec::new();
         for &(id, spelling) in spellings.into_iter().flatten() {
             let form = &isa[id];

@@ -46,6 +46,8 @@ pub struct Scanner<'a> {
     pub form: &'a Form,
     pub offset: u64,
     pub symbols: Symbols<'a>,
+    /// False if no symbol is a theorem's parameter.
+    pub has_parameters: bool,
 }
 
 impl Scanner<'_> {
@@ -77,7 +79,9 @@ impl Scanner<'_> {
         preset: Option<Assigned>,
         at: usize,
     ) -> Option<Scanned> {
-        if let Some((symbol, end)) = self.symbol(field, at) {
+        if self.may_be_symbol(field)
+            && let Some((symbol, end)) = self.symbol(field, at)
+        {
             let value = match symbol {
                 Symbol::Parameter(index, _) => Ok(Assigned::Parameter(index)),
                 Symbol::Offset(offset) => self
@@ -127,6 +131,11 @@ impl Scanner<'_> {
         }
     }
 
+    /// Most operands are registers, for which only a parameter can stand.
+    fn may_be_symbol(&self, field: &Field) -> bool {
+        self.has_parameters || !matches!(field.kind, FieldKind::Register(_))
+    }
+
     /// A label or a theorem's parameter that suits the field, and where it ends.
     fn symbol(&self, field: &Field, at: usize) -> Option<(Symbol<'_>, usize)> {
         let rest = &self.text[at..];
@@ -134,18 +143,20 @@ impl Scanner<'_> {
             let symbol = (self.symbols)(name)?;
             suits(&symbol, field).then_some((symbol, at + length))
         };
-        let bare = |is_allowed: fn(char) -> bool| {
-            let length = rest.find(|c| !is_allowed(c)).unwrap_or(rest.len());
-            look_up(&rest[..length], length)
+        let length_of = |start: usize, is_allowed: fn(char) -> bool| {
+            let length = rest[start..].find(|c| !is_allowed(c));
+            length.map_or(rest.len(), |length| start + length)
         };
+        let word = length_of(0, is_word_char);
+        let dotted = length_of(word, |c| is_word_char(c) || c == '.' || c == '$');
         let quoted = rest
             .strip_prefix("`(")
             .and_then(|inner| inner.split_once(')'));
         quoted
             .and_then(|(name, _)| look_up(name, name.len() + "`()".len()))
-            .or_else(|| bare(|c| is_word_char(c) || c == '.' || c == '$'))
+            .or_else(|| (dotted > word).then(|| look_up(&rest[..dotted], dotted))?)
             // The dot may instead start a modifier of the operand.
-            .or_else(|| bare(is_word_char))
+            .or_else(|| look_up(&rest[..word], word))
     }
 
     fn register(&self, file: &RegisterFile, at: usize) -> Option<Scanned> {

@@ -25,6 +25,7 @@ struct Line<'a> {
     annotation: Annotation<'a>,
     offset: u64,
     symbols: Symbols<'a>,
+    has_parameters: bool,
 }
 
 impl Codec {
@@ -34,6 +35,26 @@ impl Codec {
         line: &'a str,
         offset: u64,
         symbols: Symbols<'a>,
+    ) -> Result<Parsed, ParseError> {
+        self.parse_line(line, offset, symbols, false)
+    }
+
+    /// The same, where a symbol may be a theorem's parameter.
+    pub(crate) fn parse_with_parameters<'a>(
+        &'a self,
+        line: &'a str,
+        offset: u64,
+        symbols: Symbols<'a>,
+    ) -> Result<Parsed, ParseError> {
+        self.parse_line(line, offset, symbols, true)
+    }
+
+    fn parse_line<'a>(
+        &'a self,
+        line: &'a str,
+        offset: u64,
+        symbols: Symbols<'a>,
+        has_parameters: bool,
     ) -> Result<Parsed, ParseError> {
         if line.len() > MAX_LINE_BYTES {
             let message = format!("this line is longer than {MAX_LINE_BYTES} bytes");
@@ -45,6 +66,7 @@ impl Codec {
             annotation,
             offset,
             symbols,
+            has_parameters,
         };
         if let Some(parsed) = self.try_spellings(&line, &mut Failure::muted()) {
             return Ok(parsed);
@@ -92,17 +114,19 @@ impl Codec {
         let spellings = words(text).take(3).filter_map(|word| self.spelled(word));
         let own_sieve = Sieve::of_text(text);
         for &(id, spelling) in spellings.flatten() {
+            let form = &self.isa()[id];
+            let sieve = &self.prepared(id).sieves(self.isa(), form)[spelling];
             // An error says how far each spelling got, so then none is passed over.
-            if failure.is_muted && !self.prepared(id).sieves[spelling].passes(&own_sieve) {
+            if failure.is_muted && !sieve.passes(&own_sieve) {
                 continue;
             }
-            let form = &self.isa()[id];
             let scanner = Scanner {
                 isa: self.isa(),
                 text,
                 form,
                 offset: line.offset,
                 symbols: &|name| (line.symbols)(name),
+                has_parameters: line.has_parameters,
             };
             let judge = Judge {
                 codec: self,
@@ -123,9 +147,9 @@ impl Codec {
     /// The forms and the spellings whose mnemonics start with this word.
     fn spelled(&self, word: &str) -> Option<&Vec<(FormId, usize)>> {
         if word.bytes().any(|byte| byte.is_ascii_lowercase()) {
-            self.stems.get(&word.to_ascii_uppercase())
+            self.stems().get(&word.to_ascii_uppercase())
         } else {
-            self.stems.get(word)
+            self.stems().get(word)
         }
     }
 
@@ -157,7 +181,7 @@ impl Codec {
         let guard_words = usize::from(text.starts_with('@'));
         let word = words(text).nth(guard_words).unwrap_or(text);
         let start = text.find(word).unwrap_or(0);
-        let mut stems: Vec<&str> = self.stems.keys().map(String::as_str).collect();
+        let mut stems: Vec<&str> = self.stems().keys().map(String::as_str).collect();
         stems.sort_unstable();
         ParseError {
             columns: start..start + word.len(),

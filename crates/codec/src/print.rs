@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use sassure_lang::ir::sign_extend;
-use sassure_lang::{FieldKind, Form, Isa, Prose, Radix, RegisterFile, Syntax};
+use sassure_lang::{Form, Isa, Prose, Radix, Syntax};
 
 use crate::codec::{Codec, Instruction};
-use crate::number::{float_text, is_nan, shows_quietness, write_decimal, write_hex};
+use crate::field_text::{Layout, write_field};
+use crate::number::write_decimal;
 
 /// A text, and how it came about.
 #[derive(Clone, Debug)]
@@ -34,24 +34,6 @@ pub struct PrintedPart {
     pub depth: usize,
 }
 
-/// A name to print in place of a field's value.
-#[derive(Clone, Copy, Debug)]
-pub struct Label<'a> {
-    pub field: usize,
-    pub name: &'a str,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Layout<'a> {
-    /// Where the instruction lies in the code.
-    pub offset: u64,
-    pub label: Option<Label<'a>>,
-    /// True if [`Printed::parts`] and [`Printed::fields`] are wanted.
-    pub with_parts: bool,
-    /// True if every signalling NaN is to be `SNAN`, whatever the ISA says.
-    pub shows_quietness: bool,
-}
-
 impl Codec {
     /// The text as NVIDIA's disassembler prints it, without the closing `;`.
     pub fn text(&self, instruction: &Instruction, offset: u64) -> String {
@@ -77,32 +59,27 @@ impl Codec {
         let layout = Layout {
             offset,
             with_parts: true,
+            with_fields: true,
             ..Layout::default()
         };
         self.print(instruction, layout)
     }
 
-    pub(crate) fn print(&self, instruction: &Instruction, layout: Layout) -> Printed {
-        let values = self.values(instruction);
-        self.print_after(String::new(), instruction, &values, layout)
+    /// Each field whose value the text has, and the column at which that starts.
+    pub(crate) fn field_columns(&self, instruction: &Instruction) -> Vec<(usize, usize)> {
+        let layout = Layout {
+            with_fields: true,
+            ..Layout::default()
+        };
+        self.print(instruction, layout).fields
     }
 
-    /// Prints at the end of `text`. `values` are those of the form's terms.
-    pub(crate) fn print_after(
-        &self,
-        text: String,
-        instruction: &Instruction,
-        values: &[u128],
-        layout: Layout,
-    ) -> Printed {
+    pub(crate) fn print(&self, instruction: &Instruction, layout: Layout) -> Printed {
+        let values = &self.values(instruction);
         let form = self.form(instruction);
-        let spelling = form
-            .spellings
-            .iter()
-            .position(|spelling| values[spelling.when.index()] != 0)
-            .expect("the plain spelling always applies");
+        let spelling = spelling_that_applies(form, values);
         let printed = Printed {
-            text,
+            text: String::new(),
             spelling,
             shown: vec![false; form.fields.len()],
             parts: Vec::new(),
@@ -120,6 +97,14 @@ impl Codec {
         printer.write(&form.spellings[spelling].syntax);
         printer.printed
     }
+}
+
+/// The index of the first, given the values of the form's terms.
+pub(crate) fn spelling_that_applies(form: &Form, values: &[u128]) -> usize {
+    form.spellings
+        .iter()
+        .position(|spelling| values[spelling.when.index()] != 0)
+        .expect("the plain spelling always applies")
 }
 
 struct Printer<'a> {
@@ -196,58 +181,12 @@ impl Printer<'_> {
     }
 
     fn field(&mut self, index: usize, radix: Radix) {
-        let field = &self.form.fields[index];
-        let value = self.fields[index];
-        // The text of a NaN does not show its payload.
-        let is_nan = matches!(field.kind, FieldKind::Float(format) if is_nan(format, value));
-        self.printed.shown[index] = !is_nan;
         let text = &mut self.printed.text;
-        if self.layout.with_parts {
+        if self.layout.with_fields {
             self.printed.fields.push((index, text.len()));
         }
-        if let Some(label) = self.layout.label
-            && label.field == index
-        {
-            text.push_str(label.name);
-            return;
-        }
-        let signed = sign_extend(value.into(), field.width);
-        match field.kind {
-            FieldKind::Enum(id) => match self.isa[id].variant(value) {
-                Some(variant) => text.push_str(&variant.spelling),
-                None => text.push('?'),
-            },
-            FieldKind::Register(file) => write_register(text, &self.isa[file], value),
-            FieldKind::Float(format) => {
-                let shows = self.layout.shows_quietness || shows_quietness(self.isa, format);
-                text.push_str(&float_text(format, value, shows));
-            }
-            FieldKind::Relative => {
-                let origin = self.form.origin(field, self.layout.offset);
-                write_integer(text, i128::from(origin) + signed, radix);
-            }
-            FieldKind::Signed if radix != Radix::Unsigned => write_integer(text, signed, radix),
-            FieldKind::Flag | FieldKind::Signed | FieldKind::Unsigned | FieldKind::Absolute => {
-                write_integer(text, value.into(), radix);
-            }
-        }
-    }
-}
-
-/// As [`RegisterFile::register_name`], but with no allocation.
-fn write_register(text: &mut String, file: &RegisterFile, number: u64) {
-    match file.own_name(number) {
-        Some(name) => text.push_str(name),
-        None => {
-            text.push_str(file.prefix.as_deref().unwrap_or_default());
-            write_decimal(text, number.into());
-        }
-    }
-}
-
-fn write_integer(text: &mut String, value: i128, radix: Radix) {
-    match radix {
-        Radix::Decimal => write_decimal(text, value),
-        Radix::Hex | Radix::Unsigned => write_hex(text, value),
+        let value = self.fields[index];
+        self.printed.shown[index] =
+            write_field(text, self.isa, self.form, index, value, radix, self.layout);
     }
 }

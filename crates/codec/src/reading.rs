@@ -11,7 +11,7 @@ use crate::codec::Instruction;
 pub enum Symbol<'a> {
     /// A label, at this offset.
     Offset(u64),
-    /// A theorem's parameter, with its index.
+    /// A theorem's parameter, with its index. Only the codec's reader of theorems gives one.
     Parameter(usize, &'a Field),
 }
 

@@ -1,5 +1,7 @@
 //! Code bytes ⇄ words, for ISAs with mixed lengths and with bundles that share a control word.
 
+use std::ops::Range;
+
 use sassure_lang::ir::mask;
 use sassure_lang::{Bundle, Diagnostic};
 
@@ -36,8 +38,33 @@ impl Codec {
 
     /// The same, but the words end silently where the code stops short.
     pub fn whole_slots<'c>(&'c self, code: &'c [u8]) -> impl Iterator<Item = Slot> + 'c {
-        let mut slots = Slots::new(self, code);
-        std::iter::from_fn(move || slots.instruction())
+        WholeSlots(Slots::new(self, code))
+    }
+
+    /// Cuts code into stretches of about this many bytes, each of which can be cut into words as if
+    /// it stood alone. There is at least one.
+    pub fn stretches(&self, code: &[u8], bytes: usize) -> Vec<Range<usize>> {
+        let mut starts = vec![0];
+        if let [only] = self.isa().lengths[..] {
+            let unit = self.bundle_bytes().unwrap_or(u64::from(only.bits / 8));
+            let step = bytes.next_multiple_of(unit as usize);
+            starts.extend((step..code.len()).step_by(step));
+        } else {
+            let mut next = bytes;
+            for slot in self.whole_slots(code) {
+                let offset = slot.offset as usize;
+                if offset >= next && self.may_end_at(slot.offset) {
+                    starts.push(offset);
+                    next = offset + bytes;
+                }
+            }
+        }
+        let ends = starts[1..].iter().copied().chain([code.len()]);
+        starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| start..end)
+            .collect()
     }
 
     /// Fails as [`Self::slots`] would.
@@ -114,6 +141,17 @@ impl Iterator for Slots<'_> {
         let slot = self.instruction();
         self.has_failed = slot.is_none();
         Some(slot.ok_or_else(|| self.stops_short()))
+    }
+}
+
+struct WholeSlots<'c>(Slots<'c>);
+
+impl Iterator for WholeSlots<'_> {
+    type Item = Slot;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Slot> {
+        self.0.instruction()
     }
 }
 

@@ -99,7 +99,7 @@ impl Codec {
                 None => label(name, offset).map(Symbol::Offset),
             };
             let parsed = self
-                .parse(line.excerpt(), offset, &symbols)
+                .parse_with_parameters(line.excerpt(), offset, &symbols)
                 .map_err(|error| error.at(line))?;
             code.push((parsed, offset));
         }

@@ -70,6 +70,17 @@ impl<'t> Source<'t> {
         self.text.extend(comment.bytes().map(blank));
     }
 
+    /// The lines of [`Self::text`], without the spaces round them.
+    pub fn trimmed_lines(&self) -> impl Iterator<Item = &str> {
+        let mut ranges = (0..).map(|line| self.lines.range(line));
+        let mut next_start = 0;
+        std::iter::from_fn(move || {
+            let range = (next_start < self.text.len()).then(|| ranges.next())??;
+            next_start = range.end + 1;
+            Some(trimmed(&self.text[range]))
+        })
+    }
+
     /// The offset of a slice of [`Self::text`].
     pub fn offset_of(&self, part: &str) -> usize {
         part.as_ptr() as usize - self.text.as_ptr() as usize
@@ -94,6 +105,10 @@ impl<'t> Source<'t> {
             }
         }
         self.line_of(part)
+    }
+
+    pub fn has_line_marks(&self) -> bool {
+        !self.marks.is_empty()
     }
 
     /// The file and the line that a line came from.
@@ -182,20 +197,35 @@ impl<'t> Source<'t> {
 }
 
 /// As `str::lines`, but quicker, and any `\r` stays.
-pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut ends = memchr::memchr_iter(b'\n', text.as_bytes());
+    let mut start = 0;
     std::iter::from_fn(move || {
-        if text.is_empty() {
+        if start >= text.len() {
             return None;
         }
-        let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
-        let line = &text[..end];
-        text = text.get(end + 1..).unwrap_or_default();
+        let end = ends.next().unwrap_or(text.len());
+        let line = &text[start..end];
+        start = end + 1;
         Some(line)
     })
 }
 
+/// As `str::trim`, but quicker on the spaces that a comment has left.
+#[inline]
+fn trimmed(mut line: &str) -> &str {
+    while let Some(rest) = line.strip_prefix("    ") {
+        line = rest;
+    }
+    match line.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => line,
+        _ => line.trim(),
+    }
+}
+
 /// The length of the `/* */` or `(* *)` that the text starts with. It is 0 if the text starts with
 /// neither, and `None` if the comment never ends.
+#[inline]
 pub fn bracketed_comment_length(text: &str) -> Option<usize> {
     let (closing, inside) = match text.as_bytes() {
         [b'/', b'*', inside @ ..] => (b"*/", inside),

@@ -218,6 +218,11 @@ impl fmt::Debug for Input {
 
 /// The bytes as text, if decoding would only copy them.
 pub(super) fn plain_text(bytes: &[u8]) -> Option<&str> {
-    let is_plain = bytes.is_ascii() && !bytes.contains(&0) && !bytes.contains(&b'\r');
-    str::from_utf8(bytes).ok().filter(|_| is_plain)
+    // With no branch inside a chunk, this is vectorised.
+    let is_odd = |byte: u8| !byte.is_ascii() | (byte == 0) | (byte == b'\r');
+    let has_odd_byte = |chunk: &[u8]| chunk.iter().fold(false, |any, &byte| any | is_odd(byte));
+    if bytes.chunks(4096).any(has_odd_byte) {
+        return None;
+    }
+    str::from_utf8(bytes).ok()
 }

@@ -8,9 +8,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use sassure_codec::bits::{self, Numbers};
-use sassure_codec::{Codec, Decoding, Instruction};
+use sassure_codec::{Codec, Decoding, Guesser, Instruction, LineLayout};
 use sassure_fuzz::generate::{self, Purpose};
-use sassure_fuzz::{builtin_codecs, seeded_bytes};
+use sassure_fuzz::{builtin_codec, builtin_codecs, seeded_bytes};
 use sassure_lang::{FormId, Pattern, Role};
 
 use crate::{OFFSET, parse};
@@ -65,6 +65,58 @@ proptest! {
     }
 
     #[test]
+    fn the_quick_encoder_gives_what_the_proved_one_does((isa, instruction) in instructions()) {
+        let codec = &builtin_codecs()[isa];
+        if codec.isa().is_encoded() {
+            let form = codec.form(&instruction);
+            let fields: Vec<u128> = instruction.fields.iter().copied().map(u128::from).collect();
+            let width = codec.isa().word_width(form);
+            let proved = bits::encode(&mut Numbers, form, width, &fields, instruction.residue);
+            prop_assert_eq!(codec.encode(&instruction), proved);
+        }
+    }
+
+    #[test]
+    fn the_quick_printer_gives_what_the_plain_one_does(
+        (isa, instruction) in instructions(),
+        flips in vec(0..128u32, 0..6),
+    ) {
+        let codec = &builtin_codecs()[isa];
+        let mut decoding = Decoding::default();
+        let flip = |word: u128, bit: &u32| word ^ 1 << bit;
+        if codec.isa().is_encoded()
+            && codec.decode_into(flips.iter().fold(codec.encode(&instruction), flip), &mut decoding)
+        {
+            let mut quick = Vec::new();
+            let layout = LineLayout { offset: OFFSET, ..LineLayout::default() };
+            codec.write_line(&mut quick, &mut decoding, layout);
+            let plain = codec.line(&decoding.instruction, OFFSET);
+            prop_assert_eq!(String::from_utf8(quick), Ok(plain));
+        }
+    }
+
+    #[test]
+    fn a_guess_that_passes_is_what_the_parser_gives(
+        (isa, instruction) in instructions(),
+        flips in vec(0..128u32, 0..3),
+    ) {
+        let codec = &builtin_codecs()[isa];
+        let flip = |word: u128, bit: &u32| word ^ 1 << bit;
+        if codec.isa().is_encoded()
+            && codec.form(&instruction).target_field().is_none()
+            && let Some(other) = codec.decode(flips.iter().fold(codec.encode(&instruction), flip))
+        {
+            let mut guesser = Guesser::new(codec);
+            guesser.learn(&codec.line(&instruction, 0), &instruction);
+            let line = codec.line(&other, 0);
+            if let Some(guess) = guesser.read(&line) {
+                let parsed = parse(codec, &line).map(|read| (read.form, codec.encode(&read)));
+                prop_assert_eq!(Ok(guess), parsed, "{}", line);
+            }
+        }
+    }
+
+    #[test]
     fn damaged_text_does_not_panic(
         (isa, instruction) in instructions(),
         at in any::<Index>(),
@@ -76,6 +128,25 @@ proptest! {
         if let Ok(read) = parse(codec, &line) {
             prop_assert!(codec.is_defined(&read));
         }
+    }
+}
+
+#[test]
+fn a_line_is_guessed_from_its_like_unless_a_number_does_not_fit() {
+    let codec = builtin_codec("sm_75").unwrap();
+    let known = "IADD3 R1, R2, -0x8, R3 ; {stall=2 yield}";
+    let mut guesser = Guesser::new(codec);
+    guesser.learn(known, &parse(codec, known).unwrap());
+
+    let alike = "IADD3 R10, R200, -0x1234, R7 ;     {stall=12 wait=0x21}";
+    let word = codec.encode(&parse(codec, alike).unwrap());
+    assert_eq!(guesser.read(alike).map(|(_, word)| word), Some(word));
+    for wrong in [
+        "IADD3 R300, R2, -0x8, R3 ; {stall=2}",
+        "IADD3 R1, R2, -0x100000008, R3 ; {stall=2}",
+        "IADD3 R1, R2, -0x8, R3 ; {stall=18}",
+    ] {
+        assert_eq!(guesser.read(wrong), None, "{wrong}");
     }
 }
 

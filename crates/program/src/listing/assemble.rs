@@ -8,12 +8,13 @@ use rayon::prelude::*;
 use sassure_codec::Codec;
 use sassure_lang::{Diagnostic, Isa};
 
-use super::assembler::{Assembler, parse_once};
+use super::assembler::Assembler;
 use super::assembly::{Assembled, Assembly};
-use super::body::Body;
+use super::body::{Bodies, Body};
 use super::descriptors::{Analyst, Setting};
 use super::names;
 use super::packed::original_kernels;
+use super::parsed::parse_placeless;
 use super::parts::Part;
 use super::read::read;
 use super::scheduling::Scheduling;
@@ -77,10 +78,12 @@ pub fn assemble_source(
     if !assembly.lines.is_sorted_by_key(|line| line.line) {
         assembly.lines.sort_by_key(|line| line.line);
     }
-    for line in &mut assembly.lines {
-        let (file, number) = source.origin(line.line);
-        line.file = (file != path).then(|| file.to_owned());
-        line.line = number;
+    if source.has_line_marks() {
+        for line in &mut assembly.lines {
+            let (file, number) = source.origin(line.line);
+            line.file = (file != path).then(|| file.to_owned());
+            line.line = number;
+        }
     }
     assembly.warnings.dedup();
     Ok(assembly)
@@ -96,11 +99,10 @@ fn target(isa: &Isa, options: Options) -> String {
 fn assemble_kernels(
     codec: &Codec,
     source: &Source,
-    bodies: &[Body],
+    bodies: &Bodies,
     assembly: &mut Assembly,
     options: Options,
 ) -> Result<(), Diagnostic> {
-    let parsed = parse_once(codec, bodies);
     // Unpacking is slow, and most listings need none.
     let originals = OnceLock::new();
     let container = assembly.container.as_ref();
@@ -109,6 +111,8 @@ fn assemble_kernels(
             .get_or_init(|| original_kernels(container))
             .get(name)
     };
+    let parsed = parse_placeless(codec, bodies);
+    let bodies = &bodies.by_kernel;
     let isa = codec.isa();
     let has_descriptors = isa
         .form_ids()

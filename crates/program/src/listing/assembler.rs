@@ -13,6 +13,7 @@ use sassure_lang::{Diagnostic, ErrorKind, FieldKind, Role};
 use super::assembly::Assembled;
 use super::body::{Body, Statement};
 use super::foreign::{self, BadPrefix};
+use super::parsed::{Placeless, word_of};
 use super::syntax::{has_annotation, number};
 use crate::labels::{Labels, new_offset, place_label, undecided_offset};
 use crate::module::Code;
@@ -22,37 +23,10 @@ use crate::source::Source;
 const BATCH: usize = 8192;
 const STATEMENTS_PER_TASK: usize = 1024;
 
-/// The instruction and the word of each line that means the same wherever it stands.
-pub type ParsedLines<'t> = FxHashMap<&'t str, (Instruction, u128)>;
-
-/// Three lines in four of compiled code repeat another, so each is parsed once.
-pub fn parse_once<'t>(codec: &Codec, bodies: &[Body<'t>]) -> ParsedLines<'t> {
-    let labels: FxHashSet<&str> = bodies.iter().flat_map(Body::labels).collect();
-    let mut starts_label = [false; 256];
-    for first in labels.iter().filter_map(|label| label.bytes().next()) {
-        starts_label[usize::from(first)] = true;
-    }
-    // Every operand is looked up, and few start as any label does.
-    let is_label = |name: &str| {
-        let first = name.bytes().next();
-        first.is_some_and(|first| starts_label[usize::from(first)]) && labels.contains(name)
-    };
-    let mut seen = FxHashSet::default();
-    let all = bodies.iter().flat_map(Body::instructions);
-    let lines: Vec<&str> = all.filter(|&line| seen.insert(line)).collect();
-    lines
-        .into_par_iter()
-        .filter_map(|line| {
-            let instruction = parse_if_placeless(codec, line, is_label)?;
-            let word = word_of(codec, &instruction);
-            Some((line, (instruction, word)))
-        })
-        .collect()
-}
-
 pub struct Assembler<'a> {
     pub codec: &'a Codec,
-    pub parsed: &'a ParsedLines<'a>,
+    /// By the number of a text.
+    pub parsed: &'a [Option<Placeless>],
     pub source: &'a Source<'a>,
     /// An index into the module's kernels.
     pub kernel: usize,
@@ -64,7 +38,7 @@ pub struct Assembler<'a> {
 
 /// A statement's bits.
 struct Encoded<'a> {
-    /// `None` for a `.word`.
+    /// `None` for a `.word`, and perhaps for an encoded line that has an annotation.
     instruction: Option<Cow<'a, Instruction>>,
     word: u128,
 }
@@ -182,7 +156,7 @@ impl<'a> Assembler<'a> {
                 Statement::Scheduled(_, place) | Statement::Filler(_, place) => {
                     end = offset + self.codec.form(&body.plan[place]).stride();
                 }
-                Statement::Instruction(text) => {
+                Statement::Instruction(text, _) => {
                     end = offset + self.stride_of_text(text, offset, &names)
                 }
             }
@@ -216,13 +190,13 @@ impl<'a> Assembler<'a> {
         let instruction = match statement {
             Statement::Label { .. } => return None,
             Statement::Word(text) => return Some(self.word(text)),
-            Statement::Instruction(text) => {
-                if let Some((instruction, word)) = self.parsed.get(text)
+            Statement::Instruction(text, number) => {
+                if let Some(placeless) = &self.parsed[number]
                     && self.descriptor(text).is_none()
                 {
                     return Some(Ok(Encoded {
-                        instruction: Some(Cow::Borrowed(instruction)),
-                        word: *word,
+                        instruction: placeless.instruction.as_deref().map(Cow::Borrowed),
+                        word: placeless.word,
                     }));
                 }
                 self.parse_in_place(text, offset, labels)
@@ -432,35 +406,5 @@ impl<'a> Assembler<'a> {
             );
             warnings.insert(name.clone(), warning);
         }
-    }
-}
-
-/// The line's instruction, if that does not depend on where the line or any label stands.
-fn parse_if_placeless(
-    codec: &Codec,
-    line: &str,
-    is_label: impl Fn(&str) -> bool,
-) -> Option<Instruction> {
-    if foreign::has_prefix(line) {
-        return None;
-    }
-    let names_label = Cell::new(false);
-    let symbols = |name: &str| {
-        if !is_label(name) {
-            return None;
-        }
-        names_label.set(true);
-        Some(Symbol::Offset(0))
-    };
-    let instruction = codec.parse(line, 0, &symbols).ok()?.instruction;
-    let has_target = codec.form(&instruction).target_field().is_some();
-    (!names_label.get() && !has_target).then_some(instruction)
-}
-
-fn word_of(codec: &Codec, instruction: &Instruction) -> u128 {
-    if codec.isa().is_encoded() {
-        codec.encode(instruction)
-    } else {
-        0
     }
 }

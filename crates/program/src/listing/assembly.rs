@@ -101,7 +101,7 @@ impl Assembly {
     pub fn cubin(&self, codec: &Codec) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
         if self.container.is_some() || !codec.isa().is_encoded() {
             let (cubin, warnings) = self.rebuilt(codec)?;
-            return Ok((origin::mark_if_edited(cubin, &self.hollow()?)?, warnings));
+            return Ok((origin::mark_if_edited(cubin, self.hollow()?)?, warnings));
         }
         if self.is_foreign || self.module.kernels.iter().any(Kernel::is_bare) {
             let message = "it has neither a `.container` nor directives to make a cubin from";
@@ -124,7 +124,7 @@ impl Assembly {
         }
     }
 
-    fn hollow(&self) -> Result<Vec<u8>, Diagnostic> {
+    fn hollow(&self) -> Result<&[u8], Diagnostic> {
         match &self.container {
             Some(packed) => packed.unpack(),
             None => Err(Diagnostic::usage("it has no `.container`")),
@@ -141,7 +141,7 @@ impl Assembly {
         if !self.labels_pointers {
             self.check_no_pointer_moves(codec)?;
         }
-        cubin::rebuild(codec, &hollow, &self.module, &self.labels)
+        cubin::rebuild(codec, hollow, &self.module, &self.labels)
     }
 
     fn check_no_pointer_moves(&self, codec: &Codec) -> Result<(), Diagnostic> {
@@ -189,7 +189,7 @@ impl Assembly {
             if kernel.obstacle.is_some() || jumps_indirectly(codec, &kernel) {
                 return Err(mismatch);
             }
-            if let Ok(mut module) = cubin::link(&container.unpack()?, &kernel.name) {
+            if let Ok(mut module) = cubin::link(container.unpack()?, &kernel.name) {
                 take_declarations(&mut kernel, module.kernels.remove(0));
             }
         }

@@ -2,7 +2,17 @@
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use sassure_codec::Instruction;
+
+/// The code of a whole listing.
+#[derive(Default)]
+pub struct Bodies<'t> {
+    pub by_kernel: Vec<Body<'t>>,
+    /// The distinct texts of its instructions. Three lines in four of compiled code repeat another.
+    pub texts: IndexSet<&'t str, FxBuildHasher>,
+}
 
 #[derive(Default)]
 pub struct Body<'t> {
@@ -33,7 +43,7 @@ impl<'t> Body<'t> {
         self.statements
             .iter()
             .filter_map(|statement| match *statement {
-                Statement::Instruction(text) => Some(text),
+                Statement::Instruction(text, _) => Some(text),
                 _ => None,
             })
     }
@@ -52,7 +62,8 @@ pub enum Statement<'t> {
         /// True if an instruction follows on its line.
         is_attached: bool,
     },
-    Instruction(&'t str),
+    /// It has the number of its text among the listing's distinct ones.
+    Instruction(&'t str, usize),
     /// The operand of a `.word`.
     Word(&'t str),
     /// An instruction that takes its control from this place in [`Body::plan`].
@@ -65,7 +76,7 @@ impl<'t> Statement<'t> {
     pub fn text(self) -> &'t str {
         match self {
             Statement::Label { name, .. } => name,
-            Statement::Instruction(text)
+            Statement::Instruction(text, _)
             | Statement::Word(text)
             | Statement::Scheduled(text, _)
             | Statement::Filler(text, _) => text,

@@ -44,8 +44,8 @@ impl Assembler<'_> {
     pub fn open_descriptors<'t>(&self, body: &Body<'t>) -> Vec<OpenLine<'t>> {
         let mut open = Vec::new();
         for (index, statement) in body.words().enumerate() {
-            if let Statement::Instruction(text) = statement
-                && let Some(name) = self.hidden_source_name(text)
+            if let Statement::Instruction(text, number) = statement
+                && let Some(name) = self.hidden_source_name(text, number)
                 && !annotates(text, name)
             {
                 open.push(OpenLine { index, text });
@@ -133,9 +133,9 @@ impl Assembler<'_> {
     }
 
     /// The last part of the name of the line's hidden source, if it has one.
-    fn hidden_source_name(&self, text: &str) -> Option<&str> {
-        let form = match self.parsed.get(text) {
-            Some((instruction, _)) => instruction.form,
+    fn hidden_source_name(&self, text: &str, number: usize) -> Option<&str> {
+        let form = match &self.parsed[number] {
+            Some(placeless) => placeless.form,
             None => self.parse_alone(text)?.instruction.form,
         };
         let source = self.codec.hidden_source(form)?;

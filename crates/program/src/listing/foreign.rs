@@ -49,9 +49,17 @@ const WORD_OPENING: &str = "/* 0x";
 const SCOREBOARDS: u32 = 6;
 const NO_SCOREBOARD: u32 = 7;
 
+/// True if it starts as nearly every instruction does, and as no directive or other tool's line.
+#[inline]
+pub fn is_plainly_instruction(line: &str) -> bool {
+    matches!(
+        line.as_bytes(),
+        [b'@' | b'A'..=b'Z', b'!' | b'0'..=b'9' | b'A'..=b'Z', ..]
+    )
+}
+
 pub fn recognise(line: &str) -> Option<Foreign<'_>> {
-    // Nearly every line is an instruction, which starts as none of these do.
-    if let [b'@' | b'A'..=b'Z', b'!' | b'0'..=b'9' | b'A'..=b'Z', ..] = line.as_bytes() {
+    if is_plainly_instruction(line) {
         return None;
     }
     let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
@@ -93,9 +101,16 @@ pub fn unbraced(line: &str) -> &str {
     let line = line.strip_prefix('{').unwrap_or(line).trim_start();
     let count = |text: &str, brace| memchr::memchr_iter(brace, text.as_bytes()).count();
     match line.strip_suffix('}') {
+        Some(rest) if ends_in_open_brace(rest) => line,
         Some(rest) if count(rest, b'{') == count(rest, b'}') => rest.trim_end(),
         _ => line,
     }
+}
+
+/// True if the last brace of the text opens, as that of an annotation does.
+fn ends_in_open_brace(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    memchr::memrchr2(b'{', b'}', bytes).is_some_and(|last| bytes[last] == b'{')
 }
 
 /// False if no line of the text has any [`commented_words`].

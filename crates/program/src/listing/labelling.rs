@@ -21,12 +21,17 @@ pub struct Labelling {
 }
 
 impl Labelling {
-    /// `call` is the instruction that calls with a return offset which an earlier one loads.
-    pub fn new(codec: &Codec, code: &[u8], call: Option<InstrId>, references: References) -> Self {
+    /// `is_call` knows the instruction that calls with a return offset which an earlier one loads.
+    pub fn new(
+        codec: &Codec,
+        code: &[u8],
+        is_call: impl Fn(InstrId) -> bool,
+        references: References,
+    ) -> Self {
         let starts = Starts::new(codec, code);
         let mut operands = match &references.addresses {
-            Some(_) => branch_operands(codec, code, &starts, None),
-            None => branch_operands(codec, code, &starts, call),
+            Some(_) => branch_operands(codec, code, &starts, |_| false),
+            None => branch_operands(codec, code, &starts, is_call),
         };
         for address in references.addresses.into_iter().flatten() {
             if starts.contains(address.value) {
@@ -73,12 +78,12 @@ fn word_bytes(codec: &Codec) -> u64 {
     u64::from(codec.length_of(0) / 8)
 }
 
-/// The targets of branches. For each `call`, also the nearest immediate that is its return offset.
+/// The targets of branches. For each call, also the nearest immediate that is its return offset.
 fn branch_operands(
     codec: &Codec,
     code: &[u8],
     starts: &Starts,
-    call: Option<InstrId>,
+    is_call: impl Fn(InstrId) -> bool,
 ) -> BTreeMap<u64, CodeAddress> {
     let mut operands = BTreeMap::default();
     let mut add = |holder: u64, field: usize, value: u64| {
@@ -103,7 +108,7 @@ fn branch_operands(
             }
             let form = codec.form(&branch);
             let next = slot.offset + form.stride();
-            if Some(form.instr) == call
+            if is_call(form.instr)
                 && let Some((holder, field)) = last_holder(codec, &recent, next)
             {
                 add(holder, field, next);

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 // In the standard alphabet, `//` would start a comment.
 use base64::prelude::{BASE64_URL_SAFE, Engine};
@@ -15,12 +16,27 @@ const BYTES_PER_LINE: usize = 768;
 
 /// What `.container` and its `.packed` lines give.
 pub struct Packed {
-    pub size: u64,
+    size: u64,
     pub text: String,
+    unpacked: OnceLock<Result<Vec<u8>, Diagnostic>>,
 }
 
 impl Packed {
-    pub fn unpack(&self) -> Result<Vec<u8>, Diagnostic> {
+    pub fn new(size: u64) -> Packed {
+        Packed {
+            size,
+            text: String::new(),
+            unpacked: OnceLock::new(),
+        }
+    }
+
+    /// The text must be complete by now.
+    pub fn unpack(&self) -> Result<&[u8], Diagnostic> {
+        let unpacked = self.unpacked.get_or_init(|| self.decode());
+        unpacked.as_deref().map_err(Diagnostic::clone)
+    }
+
+    fn decode(&self) -> Result<Vec<u8>, Diagnostic> {
         BASE64_URL_SAFE
             .decode(&self.text)
             .map_err(|error| Diagnostic::malformed(error.to_string()))
@@ -32,7 +48,7 @@ impl Packed {
 /// By name, the kernels as the container has them. A damaged container has none.
 pub fn original_kernels(container: Option<&Packed>) -> HashMap<String, Kernel> {
     let hollow = container.and_then(|packed| packed.unpack().ok());
-    let module = hollow.and_then(|hollow| cubin::read(&hollow).ok());
+    let module = hollow.and_then(|hollow| cubin::read(hollow).ok());
     let kernels = module.unwrap_or_default().kernels.into_iter();
     kernels
         .map(|kernel| (kernel.name.clone(), kernel))

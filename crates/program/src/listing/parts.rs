@@ -6,7 +6,7 @@ use sassure_lang::Diagnostic;
 
 use super::foreign::{self, Foreign};
 use super::syntax::Directive;
-use crate::source::{Source, lines};
+use crate::source::Source;
 
 /// The stretch of a listing that one cubin gave.
 #[derive(Default)]
@@ -26,15 +26,19 @@ pub fn parts(path: &str, text: &str) -> Result<Vec<Part>, Diagnostic> {
 pub fn parts_of(source: &Source) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut part = Part::default();
-    for (index, line) in lines(&source.text).map(str::trim).enumerate() {
+    for (index, line) in source.trimmed_lines().enumerate() {
+        part.lines.end = index + 1;
+        if foreign::is_plainly_instruction(line) {
+            continue;
+        }
         let directive = Directive::split(if line.starts_with('.') { line } else { "" });
         let starts_part = directive.is(".listing") || line.starts_with("code for ");
         if starts_part && part.isa.is_some() {
+            part.lines.end = index;
             parts.push(part);
             part = Part::default();
-            part.lines.start = index;
+            part.lines = index..index + 1;
         }
-        part.lines.end = index + 1;
         match foreign::recognise(line) {
             Some(Foreign::Isa(isa)) => {
                 part.isa.get_or_insert(isa);

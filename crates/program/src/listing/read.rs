@@ -5,7 +5,7 @@ use std::ops::Range;
 use sassure_lang::{Diagnostic, Isa, did_you_mean};
 
 use super::assembly::{Assembled, Assembly};
-use super::body::{Body, Statement};
+use super::body::{Bodies, Body, Statement};
 use super::foreign::{self, Foreign};
 use super::packed::Packed;
 use super::syntax::{Directive, VERSION, number, starts_name};
@@ -72,16 +72,15 @@ pub fn read<'t>(
     source: &'t Source<'t>,
     wanted: Range<usize>,
     target: String,
-) -> (Assembly, Vec<Body<'t>>) {
+) -> (Assembly, Bodies<'t>) {
     let mut reader = Reader::new(isa, source, target);
-    let both = lines(&source.text).zip(lines(source.original));
     let has_words = foreign::has_commented_words(source.original);
-    for (blanked, original) in both.take(wanted.end).skip(wanted.start) {
-        let line = blanked.trim();
+    let mut originals = lines(if has_words { source.original } else { "" }).skip(wanted.start);
+    for line in source.trimmed_lines().take(wanted.end).skip(wanted.start) {
         if let Err(error) = reader.line(line) {
             reader.report(line, error);
         }
-        if has_words {
+        if let Some(original) = originals.next() {
             for word in foreign::commented_words(original) {
                 reader.body().commented.extend(word.to_le_bytes());
             }
@@ -100,8 +99,7 @@ struct Reader<'t> {
     isa: &'t Isa,
     source: &'t Source<'t>,
     assembly: Assembly,
-    /// One for each kernel.
-    bodies: Vec<Body<'t>>,
+    bodies: Bodies<'t>,
     scope: Scope,
     filling: Option<Filling>,
     block: Option<OpenBlock<'t>>,
@@ -150,7 +148,7 @@ impl<'t> Reader<'t> {
             isa,
             source,
             assembly,
-            bodies: Vec::new(),
+            bodies: Bodies::default(),
             scope: Scope::Module,
             filling: None,
             block: None,
@@ -188,7 +186,10 @@ impl<'t> Reader<'t> {
         if line.starts_with('.') {
             self.directive(line)?;
         } else if !line.is_empty() {
-            self.body().statements.push(Statement::Instruction(line));
+            let (number, _) = self.bodies.texts.insert_full(line);
+            self.body()
+                .statements
+                .push(Statement::Instruction(line, number));
         }
         Ok(())
     }
@@ -268,8 +269,7 @@ impl<'t> Reader<'t> {
 
     fn container(&mut self, operands: &str) -> Result<(), Diagnostic> {
         let [size] = self.numbers(operands, [CUBIN_SIZE])?;
-        let text = String::new();
-        match self.assembly.container.replace(Packed { size, text }) {
+        match self.assembly.container.replace(Packed::new(size)) {
             Some(_) => Err(self.source.error(operands, "there is already a container")),
             None => Ok(()),
         }
@@ -391,7 +391,7 @@ impl<'t> Reader<'t> {
             name: name.to_owned(),
             ..Kernel::default()
         });
-        self.bodies.push(Body::default());
+        self.bodies.by_kernel.push(Body::default());
         self.enter(Scope::Kernel);
     }
 
@@ -408,15 +408,15 @@ impl<'t> Reader<'t> {
 
     /// The index of the kernel at hand. Code that comes before any `.kernel` starts an unnamed one.
     fn current(&mut self) -> usize {
-        if self.bodies.is_empty() {
+        if self.bodies.by_kernel.is_empty() {
             self.add_kernel(Module::UNNAMED);
         }
-        self.bodies.len() - 1
+        self.bodies.by_kernel.len() - 1
     }
 
     fn body(&mut self) -> &mut Body<'t> {
         let current = self.current();
-        &mut self.bodies[current]
+        &mut self.bodies.by_kernel[current]
     }
 
     fn kernel(&mut self) -> &mut Kernel {

@@ -106,7 +106,7 @@ impl Assembler<'_> {
 
     /// The statement's instruction, if its control is the scheduler's to choose.
     fn open_instruction(&self, statement: Statement, context: &Context) -> Option<Instruction> {
-        let Statement::Instruction(text) = statement else {
+        let Statement::Instruction(text, _) = statement else {
             return None;
         };
         let parsed = self.parse_alone(text)?;

@@ -29,10 +29,22 @@ impl<'t> Directive<'t> {
 /// The lines that may be directives. It is a quick look, to which a comment may seem one too.
 pub fn directives(text: &str) -> impl Iterator<Item = Directive<'_>> {
     lines(text)
+        .filter(|line| !is_listed_instruction(line))
         .map(str::trim_start)
         .map(|line| line[bracketed_comment_length(line).unwrap_or(0)..].trim_start())
         .filter(|line| line.starts_with('.'))
         .map(|line| Directive::split(line.trim_end()))
+}
+
+/// True if the line starts as `disasm` writes an instruction: an offset, and a guard or a mnemonic.
+#[inline]
+fn is_listed_instruction(line: &str) -> bool {
+    let Some(rest) = line.as_bytes().strip_prefix(b"  /*") else {
+        return false;
+    };
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_hexdigit());
+    let after = &rest[digits.count()..];
+    matches!(after, [b'*', b'/', b' ', b' ', b'@' | b'A'..=b'Z', ..])
 }
 
 /// Splits a leading `label:` from a trimmed statement.

@@ -1,20 +1,20 @@
 //! Writes a module as a listing: the code first, and what else the container holds after it.
 //!
-//! Code is printed on all cores, in batches that bound the memory. Each thread memoises its lines
+//! Code is printed on all cores, in tasks that bound the memory. Each thread memoises its lines
 //! by their words.
 
 use std::io::{self, Write};
-use std::iter::Peekable;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 use sassure_codec::{Codec, Decoding, Instruction, Label, LineLayout, Slot};
 use sassure_lang::InstrId;
 
-use super::labelling::{Labelling, follows_control, label_of};
+use super::labelling::{Labelling, label_of};
 use super::memo::Memo;
-use super::packed;
 use super::syntax::VERSION;
+use super::{packed, pipeline};
 use crate::cubin::{CodeAddress, References};
 use crate::labels::{instruction_label, place_label};
 use crate::module::{Banks, Extent, Kernel, Module};
@@ -23,13 +23,10 @@ use crate::names::demangled;
 const BYTES_PER_LINE: usize = 32;
 const TEXT_COLUMNS: usize = 52;
 const COMMENT_COLUMN: usize = 96;
-/// The instructions of one kernel that are printed together, on all cores.
-const BATCH_SLOTS: usize = 1 << 14;
-const SLOTS_PER_TASK: usize = 1024;
-/// The code of small kernels that is printed together.
-const BATCH_BYTES: usize = 1 << 17;
-/// A kernel with more code is written as it is printed.
-const MAX_SMALL_BYTES: usize = 1 << 18;
+/// A task prints about this much code.
+const TASK_BYTES: usize = 12 << 10;
+/// The room for a task's text, which nearly always is enough.
+const TEXT_BYTES: usize = 192 << 10;
 
 /// Says what an instruction at an offset does.
 type Gloss = fn(&Codec, &Instruction, u64) -> String;
@@ -45,12 +42,20 @@ pub struct Writer<'a> {
     codec: &'a Codec,
     style: Style,
     /// The instruction that calls, with a return offset that an earlier one loads as a number.
-    call: Option<InstrId>,
-    /// One for each thread.
-    memos: Vec<Mutex<Memo>>,
+    call: OnceLock<Option<InstrId>>,
     /// Texts that have been written. Using them again is quicker than getting new pages.
     spare_texts: Mutex<Vec<Vec<u8>>>,
 }
+
+/// A kernel, or code alone.
+struct Section<'k> {
+    kernel: Option<&'k Kernel>,
+    code: &'k [u8],
+    labelling: Labelling,
+}
+
+/// Stretches of code that one thread prints.
+type Task<'s> = Vec<(&'s Section<'s>, Range<usize>)>;
 
 /// Some of a listing.
 struct Printed {
@@ -60,12 +65,10 @@ struct Printed {
 
 impl<'a> Writer<'a> {
     pub fn new(codec: &'a Codec, style: Style) -> Self {
-        let threads = rayon::current_num_threads();
         Writer {
             codec,
             style,
-            call: codec.role("call").ok().map(|call| codec.form(&call).instr),
-            memos: (0..threads).map(|_| Mutex::new(Memo::new())).collect(),
+            call: OnceLock::new(),
             spare_texts: Mutex::default(),
         }
     }
@@ -87,30 +90,17 @@ impl<'a> Writer<'a> {
 
     /// Gives the number of words that the spec does not define. Code must be a whole number of
     /// instructions.
-    pub fn kernels(
+    pub fn kernels<'k>(
         &self,
         out: &mut dyn Write,
-        kernels: Vec<(&Kernel, References)>,
+        kernels: Vec<(&'k Kernel, References)>,
     ) -> io::Result<u64> {
-        let mut pending = kernels.into_iter().peekable();
-        let mut unknown_words = 0;
-        let mut printed = Vec::new();
-        loop {
-            // One batch is written while the next is printed.
-            let batch = take_small_kernels(&mut pending);
-            let mut next = Ok(Vec::new());
-            unknown_words += rayon::in_place_scope(|scope| {
-                scope.spawn(|_| next = self.print_kernels(batch));
-                self.write_printed(out, printed)
-            })?;
-            printed = next?;
-            if printed.is_empty() {
-                let Some((large, references)) = pending.next() else {
-                    return Ok(unknown_words);
-                };
-                unknown_words += self.kernel(out, large, references)?;
-            }
-        }
+        let label = |(kernel, references): (&'k Kernel, References)| {
+            let code = kernel.code.bytes().unwrap_or_default();
+            self.section(Some(kernel), code, references)
+        };
+        let sections: Vec<Section> = kernels.into_par_iter().map(label).collect();
+        self.write_sections(out, &sections)
     }
 
     /// Writes code alone, and gives the number of words that the spec does not define.
@@ -120,26 +110,7 @@ impl<'a> Writer<'a> {
         code: &[u8],
         references: References,
     ) -> io::Result<u64> {
-        let labelling = Labelling::new(self.codec, code, self.call, references);
-        let mut slots = self.codec.whole_slots(code).peekable();
-        let mut unknown_words = 0;
-        while slots.peek().is_some() {
-            let batch: Vec<Slot> = slots.by_ref().take(BATCH_SLOTS).collect();
-            let printed = batch
-                .par_chunks(SLOTS_PER_TASK)
-                .map(|slots| self.print_slots(slots, &labelling))
-                .collect();
-            unknown_words += self.write_printed(out, printed)?;
-        }
-        let end = code.len() as u64;
-        if labelling
-            .operands
-            .values()
-            .any(|operand| operand.value == end)
-        {
-            writeln!(out, "{}:", place_label(end))?;
-        }
-        Ok(unknown_words)
+        self.write_sections(out, &[self.section(None, code, references)])
     }
 
     /// Writes the module's constants and variables, and then its cubin, which has been
@@ -171,24 +142,85 @@ impl<'a> Writer<'a> {
         packed::write(out, hollow)
     }
 
-    fn print_kernels(&self, kernels: Vec<(&Kernel, References)>) -> io::Result<Vec<Printed>> {
-        let print = |(kernel, references)| {
-            let mut text = self.spare_text();
-            let unknown_words = self.kernel(&mut text, kernel, references)?;
-            Ok(Printed {
-                text,
-                unknown_words,
-            })
-        };
-        kernels.into_par_iter().map(print).collect()
+    fn section<'k>(
+        &self,
+        kernel: Option<&'k Kernel>,
+        code: &'k [u8],
+        references: References,
+    ) -> Section<'k> {
+        let codec = self.codec;
+        let find_call = || codec.role("call").ok().map(|call| codec.form(&call).instr);
+        let is_call = |instr| *self.call.get_or_init(find_call) == Some(instr);
+        Section {
+            kernel,
+            code,
+            labelling: Labelling::new(codec, code, is_call, references),
+        }
     }
 
-    fn kernel(
-        &self,
-        out: &mut dyn Write,
-        kernel: &Kernel,
-        references: References,
-    ) -> io::Result<u64> {
+    /// Gives the number of words that the spec does not define.
+    fn write_sections(&self, out: &mut dyn Write, sections: &[Section]) -> io::Result<u64> {
+        let tasks = self.tasks(sections);
+        let mut unknown_words = 0;
+        let mut write = |printed: io::Result<Printed>| {
+            let mut printed = printed?;
+            out.write_all(&printed.text)?;
+            unknown_words += printed.unknown_words;
+            printed.text.clear();
+            lock(&self.spare_texts).push(printed.text);
+            io::Result::Ok(())
+        };
+        if let [only] = &tasks[..] {
+            // It is not worth threads, nor room for more than it needs.
+            write(self.print_task(only, &mut Memo::small(), Vec::new()))?;
+        } else {
+            let new_printer = || {
+                let mut memo = Memo::large();
+                let tasks = &tasks;
+                move |number: usize| self.print_task(&tasks[number], &mut memo, self.spare_text())
+            };
+            pipeline::in_order(tasks.len(), new_printer, write)?;
+        }
+        Ok(unknown_words)
+    }
+
+    /// Cuts long sections, and puts short ones together.
+    fn tasks<'s>(&self, sections: &'s [Section]) -> Vec<Task<'s>> {
+        let mut tasks: Vec<Task> = Vec::new();
+        let mut bytes = TASK_BYTES;
+        for section in sections {
+            for range in self.codec.stretches(section.code, TASK_BYTES) {
+                bytes += range.len().max(1);
+                match tasks.last_mut() {
+                    Some(task) if bytes <= TASK_BYTES => task.push((section, range)),
+                    _ => {
+                        bytes = range.len();
+                        tasks.push(vec![(section, range)]);
+                    }
+                }
+            }
+        }
+        tasks
+    }
+
+    fn print_task(&self, task: &Task, memo: &mut Memo, mut text: Vec<u8>) -> io::Result<Printed> {
+        let mut unknown_words = 0;
+        for (section, range) in task {
+            if let Some(kernel) = section.kernel.filter(|_| range.start == 0) {
+                self.write_head(&mut text, kernel)?;
+            }
+            unknown_words += self.print_code(&mut text, memo, section, range);
+            if range.end == section.code.len() {
+                write_tail(&mut text, section)?;
+            }
+        }
+        Ok(Printed {
+            text,
+            unknown_words,
+        })
+    }
+
+    fn write_head(&self, out: &mut dyn Write, kernel: &Kernel) -> io::Result<()> {
         writeln!(out)?;
         if self.style.demangle
             && let Some(name) = demangled(&kernel.name)
@@ -208,35 +240,37 @@ impl<'a> Writer<'a> {
         if kernel.obstacle.is_some() {
             writeln!(out, ".unlinked")?;
         }
-        let Some(code) = kernel.code.bytes() else {
-            return Ok(0);
-        };
-        let unknown_words = self.code(out, code, references)?;
-        write_banks(out, &kernel.constants)?;
-        Ok(unknown_words)
+        Ok(())
     }
 
-    fn print_slots(&self, slots: &[Slot], labelling: &Labelling) -> Printed {
-        let first = slots[0];
-        let last = slots[slots.len() - 1].offset;
-        let mut start = first.offset;
-        if follows_control(self.codec, start) {
-            start -= u64::from(first.length / 8);
-        }
-        let mut places = labelling.places.range(start..=last).peekable();
-        let mut labelled = labelling.instructions.range(first.offset..=last).peekable();
-        let mut holders = labelling.operands.range(first.offset..=last).peekable();
-        let mut memo = self.own_memo();
-        let mut text = self.spare_text();
-        let mut line = String::new();
+    /// Appends the lines of some of a section's bytes, and gives the number of unknown words.
+    fn print_code(
+        &self,
+        text: &mut Vec<u8>,
+        memo: &mut Memo,
+        section: &Section,
+        range: &Range<usize>,
+    ) -> u64 {
+        let labelling = &section.labelling;
+        let offsets = range.start as u64..range.end as u64;
+        let mut places = labelling.places.range(offsets.clone()).peekable();
+        let mut labelled = labelling.instructions.range(offsets.clone()).peekable();
+        let mut holders = labelling.operands.range(offsets.clone()).peekable();
+
+        let slots: Vec<Slot> = self
+            .codec
+            .whole_slots(&section.code[range.clone()])
+            .collect();
+        memo.prefetch(slots.iter().map(|slot| slot.word));
         let mut decoding = Decoding::default();
         let mut unknown_words = 0;
-        for &slot in slots {
+        for mut slot in slots {
+            slot.offset += offsets.start;
             while let Some(&place) = places.next_if(|&&place| place <= slot.offset) {
                 let _ = writeln!(text, "{}:", place_label(place));
             }
             let line_start = text.len();
-            write_offset(&mut text, slot.offset);
+            write_offset(text, slot.offset);
             while let Some(&offset) = labelled.next_if(|&&offset| offset <= slot.offset) {
                 if offset == slot.offset {
                     let _ = write!(text, "{}: ", instruction_label(offset));
@@ -252,14 +286,14 @@ impl<'a> Writer<'a> {
             {
                 text.extend_from_slice(known);
             } else if self.codec.decode_into(slot.word, &mut decoding) {
-                self.print_instruction(&mut line, slot, &decoding, operand);
-                text.extend_from_slice(line.as_bytes());
+                let text_start = text.len();
+                self.print_instruction(text, slot, &mut decoding, operand);
                 if let Some(gloss) = self.style.gloss {
                     let gap = COMMENT_COLUMN.saturating_sub(text.len() - line_start);
                     let gloss = gloss(self.codec, &decoding.instruction, slot.offset);
                     let _ = write!(text, "{:gap$} // {gloss}", "");
                 } else if operand.is_none() && !self.codec.may_branch(slot.word) {
-                    memo.add(slot.word, line.as_bytes());
+                    memo.add(slot.word, &text[text_start..]);
                 }
             } else {
                 unknown_words += 1;
@@ -268,18 +302,15 @@ impl<'a> Writer<'a> {
             }
             text.push(b'\n');
         }
-        Printed {
-            text,
-            unknown_words,
-        }
+        unknown_words
     }
 
-    /// Makes `line` that of the slot's instruction.
+    /// Appends the line of the slot's instruction.
     fn print_instruction(
         &self,
-        line: &mut String,
+        text: &mut Vec<u8>,
         slot: Slot,
-        decoding: &Decoding,
+        decoding: &mut Decoding,
         operand: Option<&CodeAddress>,
     ) {
         let label = operand.map(|operand| (operand.field, label_of(self.codec, operand)));
@@ -291,30 +322,12 @@ impl<'a> Writer<'a> {
             }),
             column: TEXT_COLUMNS,
         };
-        line.clear();
-        self.codec
-            .write_line(line, &decoding.instruction, &decoding.values, layout);
-    }
-
-    fn own_memo(&self) -> MutexGuard<'_, Memo> {
-        let thread = rayon::current_thread_index().unwrap_or(0) % self.memos.len();
-        lock(&self.memos[thread])
+        self.codec.write_line(text, decoding, layout);
     }
 
     fn spare_text(&self) -> Vec<u8> {
-        lock(&self.spare_texts).pop().unwrap_or_default()
-    }
-
-    /// Gives the number of unknown words.
-    fn write_printed(&self, out: &mut dyn Write, parts: Vec<Printed>) -> io::Result<u64> {
-        let mut unknown_words = 0;
-        for mut part in parts {
-            out.write_all(&part.text)?;
-            unknown_words += part.unknown_words;
-            part.text.clear();
-            lock(&self.spare_texts).push(part.text);
-        }
-        Ok(unknown_words)
+        let spare = lock(&self.spare_texts).pop();
+        spare.unwrap_or_else(|| Vec::with_capacity(TEXT_BYTES))
     }
 }
 
@@ -322,35 +335,29 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn code_size(kernel: &Kernel) -> usize {
-    kernel.code.bytes().map_or(0, <[u8]>::len)
-}
-
-/// Takes kernels until the batch is full, or a large one comes.
-fn take_small_kernels<'k>(
-    pending: &mut Peekable<impl Iterator<Item = (&'k Kernel, References)>>,
-) -> Vec<(&'k Kernel, References)> {
-    let mut batch = Vec::new();
-    let mut bytes = 0;
-    while bytes < BATCH_BYTES
-        && let Some(next) = pending.next_if(|(kernel, _)| code_size(kernel) <= MAX_SMALL_BYTES)
-    {
-        bytes += code_size(next.0);
-        batch.push(next);
+/// Writes what follows a section's last instruction.
+fn write_tail(out: &mut dyn Write, section: &Section) -> io::Result<()> {
+    let end = section.code.len() as u64;
+    let mut operands = section.labelling.operands.values();
+    if operands.any(|operand| operand.value == end) {
+        writeln!(out, "{}:", place_label(end))?;
     }
-    batch
+    match section.kernel {
+        Some(kernel) if kernel.code.bytes().is_some() => write_banks(out, &kernel.constants),
+        _ => Ok(()),
+    }
 }
 
 /// Writes at least four hex digits in a comment. Every line has one, and `write!` is slow.
 fn write_offset(text: &mut Vec<u8>, offset: u64) {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let highest_place = (offset | 0x1000).ilog2() / 4;
+    let digit = |place: u32| DIGITS[(offset >> (4 * place)) as usize % 16];
     text.extend_from_slice(b"  /*");
-    for place in (0..=highest_place).rev() {
-        let digit = (offset >> (4 * place)) & 0xf;
-        text.push(DIGITS[digit as usize]);
+    for place in (4..=offset.max(1).ilog2() / 4).rev() {
+        text.push(digit(place));
     }
-    text.extend_from_slice(b"*/  ");
+    let [a, b, c, d] = [3, 2, 1, 0].map(digit);
+    text.extend_from_slice(&[a, b, c, d, b'*', b'/', b' ', b' ']);
 }
 
 /// A name from a file must not be able to start a line of its own.
