@@ -72,6 +72,11 @@ impl Circuit<'_> {
             }
             Node::Select(test, a, b) => self.choice(of(test)[0], &of(a), &of(b)),
             Node::Unary(op, a) => self.unary(op, &of(a)),
+            Node::Binary(BinaryOp::Multiply, a, b)
+                if let Some(factor) = self.terms.as_constant(b) =>
+            {
+                self.multiple(&of(a), factor)
+            }
             Node::Binary(op, a, b) => self.binary(op, &of(a), &of(b))?,
             Node::Float(op, ..) if op.is_comparison() => return None,
             Node::Var(_) | Node::Apply(..) | Node::Float(..) | Node::BlockProduct(..) => {
@@ -210,6 +215,24 @@ impl Circuit<'_> {
                 .collect();
             let upper = self.sum(&total[place..], &row, falsehood);
             total[place..].copy_from_slice(&upper);
+        }
+        total
+    }
+
+    /// By Booth's method, in which a run of ones costs a difference and a sum however long it is.
+    fn multiple(&mut self, a: &[Lit], mut factor: u128) -> Word {
+        let mut total = self.constant(0, a.len());
+        for place in 0..a.len() {
+            let row = &a[..a.len() - place];
+            if factor & 3 == 3 {
+                let upper = self.sum(&total[place..], &inverted(row), self.gates.truth);
+                total[place..].copy_from_slice(&upper);
+                factor = factor.wrapping_add(1);
+            } else if factor & 1 == 1 {
+                let upper = self.sum(&total[place..], row, !self.gates.truth);
+                total[place..].copy_from_slice(&upper);
+            }
+            factor >>= 1;
         }
         total
     }
