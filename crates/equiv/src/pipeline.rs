@@ -18,6 +18,7 @@ use crate::refute::trial::{self, Trials};
 use crate::sample::sampler::{Kind, Sampler};
 use crate::sample::table::Table;
 use crate::setup::mode::{Location, Mode};
+use crate::setup::nest::Heads;
 use crate::setup::precondition::{LoopInvariant, Precondition};
 use crate::setup::program::Program;
 use crate::setup::setting::Setting;
@@ -63,7 +64,7 @@ impl Comparison<'_> {
             if kernels.any(|kernel| kernel.bounds.has_clusters()) {
                 return Ok(Finding::Undecided(Reason::Clusters));
             }
-            let settings = &Setting::both(self.programs, self.mode);
+            let settings = &Setting::both(self.programs, self.mode, Heads::Entries);
             check_loop_heads(&self.invariants, &settings[1])?;
             let search = Search {
                 comparison: self,
@@ -87,12 +88,7 @@ impl Comparison<'_> {
 }
 
 fn check_loop_heads(invariants: &[LoopInvariant], setting: &Setting) -> Result<(), Diagnostic> {
-    let graph = &setting.flow.graph;
-    let heads = graph
-        .nest
-        .loops
-        .iter()
-        .map(|one| graph.nodes[one.nodes.start].index);
+    let heads = setting.flow.graph.heads();
     let heads: BTreeSet<u64> = heads.map(|index| setting.offset(index)).collect();
     let Some(stray) = invariants.iter().find(|one| !heads.contains(&one.offset)) else {
         return Ok(());
@@ -178,6 +174,11 @@ impl<'a> Search<'a> {
                     Ok(finding) => return finding,
                     Err(reason) => _ = failure.get_or_insert(reason),
                 }
+                if loops == Loops::Counters
+                    && let Some(finding) = self.by_rotating()
+                {
+                    return finding;
+                }
             }
         }
 
@@ -231,6 +232,21 @@ impl<'a> Search<'a> {
             Finding::Bounded { .. } => Err(Reason::NoInvariant),
             finding => Ok(finding),
         }
+    }
+
+    /// Induction over loops that start after their last exits, if that moves the start of any.
+    fn by_rotating(&self) -> Option<Finding> {
+        let comparison = self.comparison;
+        let settings = &Setting::both(comparison.programs, comparison.mode, Heads::AfterExits);
+        let mut pairs = settings.iter().zip(self.settings);
+        let is_new = pairs.any(|(new, old)| new.flow.graph.heads().ne(old.flow.graph.heads()));
+        if !is_new || !comparison.invariants.is_empty() {
+            return None;
+        }
+        let rotated = Search { settings, ..*self };
+        rotated
+            .by_induction(Loops::Counters, self.share_of_time(4))
+            .ok()
     }
 
     fn by_unrolling(&self, bound: u32, deadline: Instant) -> Finding {

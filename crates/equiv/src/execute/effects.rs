@@ -220,6 +220,7 @@ impl Step<'_, '_> {
             }
             Action::Park { lanes, is_firm } => return Some(self.park(path, lanes, is_firm)),
             Action::Yield { gives_way: true } => {
+                self.executor.gave_way.push(self.state.strand.clone());
                 self.event(path, Request::new(Kind::GiveWay, Vec::new()));
             }
             // Lanes that are apart may run in any order anyway.
@@ -272,7 +273,7 @@ impl Step<'_, '_> {
         }
         let mask = self.value(lanes);
         let executor = &mut *self.executor;
-        let may_be_given_up = !is_firm && executor.setting.flow.gives_way;
+        let may_be_given_up = !is_firm && executor.may_give_up(&self.state.strand);
         if may_be_given_up || executor.spans_rounds(&self.state.strand, mask) {
             return executor.world.havoc(MASK_BITS);
         }

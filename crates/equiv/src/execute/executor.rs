@@ -93,6 +93,8 @@ pub struct Executor<'a> {
     pub loops_with_states_aside: usize,
     /// The strands that have gone round again after a typical round.
     pub gone_round: Vec<Strand>,
+    /// The strands that have let others give up a wait.
+    pub gave_way: Vec<Strand>,
     pub steps: usize,
     /// How many times the present instruction has branched.
     pub branches: usize,
@@ -132,6 +134,7 @@ impl<'a> Executor<'a> {
             frames: vec![Frame::default()],
             loops_with_states_aside: 0,
             gone_round: Vec::new(),
+            gave_way: Vec::new(),
             steps: 0,
             branches: 0,
             traffic: Default::default(),
@@ -239,6 +242,17 @@ impl<'a> Executor<'a> {
     pub fn waiting(&self) -> impl Iterator<Item = &State> {
         let frames = self.frames.iter();
         frames.flat_map(|frame| frame.pending.iter().chain(&frame.again))
+    }
+
+    /// True if other lanes may give way while these wait, which lets them go on alone.
+    pub fn may_give_up(&self, strand: &Strand) -> bool {
+        let is_concurrent = |other: &Strand| other.is_concurrent_with(strand);
+        // What lanes do in later rounds, and on ways that are yet to be run, has not been seen.
+        let has_unseen_rivals = (self.frames.len() > 1 && strand.is_staggered())
+            || self.loops_with_states_aside > 0
+            || self.waiting().any(|other| is_concurrent(&other.strand));
+        self.setting.flow.gives_way
+            && (has_unseen_rivals || self.gave_way.iter().any(is_concurrent))
     }
 
     /// A register as the state's instruction finds it.

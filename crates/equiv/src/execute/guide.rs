@@ -94,6 +94,7 @@ impl<'a> Guide<'a> {
 
     /// Notes that the leader's event of this number is paired on the path.
     pub fn take(&mut self, world: &mut World, oracle: &mut Oracle, number: usize, path: &Path) {
+        self.memo.events_passed = self.memo.events_passed.max(number + 1);
         let here = path.term(world);
         self.taken[number] = world.or(self.taken[number], here);
         let theirs = &self.leader.events[number].moment.path;

@@ -1,7 +1,7 @@
 //! Loads and stores, and which memory they reach. A generic address is split into cases, one for
 //! each window that it may lie in.
 
-use sassure_lang::ir::{BinaryOp, Looseness, Node, Space, Term};
+use sassure_lang::ir::{Action, BinaryOp, Effect, Looseness, Node, Order, Space, Term};
 use sassure_lang::{Direction, FieldKind};
 use sassure_program::BANK_BYTES;
 
@@ -83,6 +83,30 @@ impl Step<'_, '_> {
         let narrow = world.resize(address, location_bits(space));
         let narrow = world.canonical(narrow);
         minus(world, narrow, shift)
+    }
+
+    /// The low `bits` of a compiled copy's address count the bytes that it leaves unread. A count
+    /// that the compiler knew is added to an aligned address, so that is required of the rest.
+    pub fn unread_bytes(&mut self, address: Term, bits: Term) -> Option<Term> {
+        let is_copy =
+            |effect: &Effect| matches!(effect.action, Action::Order(Order::Asynchronous, _));
+        if !self.executor.other_setting().is_source || !self.behaviour.effects.iter().any(is_copy) {
+            return None;
+        }
+        let bits = self.behaviour.terms.as_constant(bits)?;
+        let address = self.value(address);
+        let executor = &mut *self.executor;
+        let count = executor.world.constant_part(address) & bits;
+        if count == 0 {
+            return None;
+        }
+        let low_bits = executor.world.binary_constant(BinaryOp::And, address, bits);
+        let is_it = executor.world.equals(low_bits, count);
+        let here = self.path.term(executor.world);
+        let holds = executor.world.implies(here, is_it);
+        executor.require(holds, "a partial copy starts at an aligned address");
+        let width = executor.world.width(address);
+        Some(executor.world.constant(count, width))
     }
 
     /// Records the uniform registers that an access names, and of which its behaviour makes

@@ -39,6 +39,11 @@ impl Step<'_, '_> {
         let node = self.behaviour.terms.node(term);
         let value = match node {
             _ if let Some(value) = self.by_lemma(term) => value,
+            Node::Binary(BinaryOp::And, address, bits)
+                if let Some(count) = self.unread_bytes(address, bits) =>
+            {
+                count
+            }
             // A short tree is left as it is, since the path may decide its parts.
             _ if let Some(function) = Function::of(&self.behaviour.terms, term)
                 && function.size > 3 =>

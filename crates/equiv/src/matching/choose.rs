@@ -206,6 +206,13 @@ impl Matcher<'_> {
         let (witness, pieces) = self.pieces(path, width)?;
         let wanted = self.oracle.value(self.world, witness, value);
         let latest_first = pieces.with_value(wanted).iter().rev().copied();
+        // The leader's own choice between this value and an open one needs no solver.
+        for piece in latest_first.clone() {
+            let theirs = self.term_of(piece, width);
+            if theirs != value && path.simplify(self.world, theirs) == value {
+                return Some(theirs);
+            }
+        }
         self.first_proved(path, latest_first, width, |_, theirs| [value, theirs])
     }
 

@@ -27,6 +27,8 @@ pub struct Memo {
     known: FxHashSet<Term>,
     /// The last of the leader's cut points that was matched. The next is likely to be near it.
     position: usize,
+    /// How many of the leader's events there are up to the latest that has been paired.
+    pub events_passed: usize,
     answers: FxHashMap<(Path, Term), Term>,
     /// The leader's terms that the follower has had.
     shared: FxHashSet<Term>,
@@ -50,6 +52,7 @@ impl Memo {
             index: Index::default(),
             known: leader.cut_points.iter().map(|point| point.term).collect(),
             position: 0,
+            events_passed: 0,
             answers: FxHashMap::default(),
             shared: FxHashSet::default(),
             has_choice: Vec::new(),
@@ -320,6 +323,13 @@ impl Matcher<'_> {
         index.pieces(self.world, self.oracle, cut_points, witness, width)
     }
 
+    /// True if the piece comes of an event that the follower has not got to, so that it can equal
+    /// a value of the follower's only by chance.
+    fn is_yet_to_come(&mut self, piece: Piece) -> bool {
+        let term = self.leader.cut_points[piece.position].term;
+        self.world.events_behind(term) > self.memo.events_passed
+    }
+
     pub(super) fn term_of(&mut self, piece: Piece, width: u32) -> Term {
         let whole = self.leader.cut_points[piece.position].term;
         rewrite::slice(self.world, whole, piece.low_bit, width)
@@ -337,7 +347,7 @@ impl Matcher<'_> {
         let mut tries = 0;
         for piece in pieces {
             let candidate = self.term_of(piece, width);
-            if !seen.insert(candidate) {
+            if self.is_yet_to_come(piece) || !seen.insert(candidate) {
                 continue;
             }
             let [a, b] = wanted(self.world, candidate);
@@ -365,6 +375,7 @@ impl Matcher<'_> {
         let (witness, pieces) = self.pieces(path, width)?;
         let wanted = self.oracle.value(self.world, witness, value);
         let mut pieces = pieces.with_value(wanted).to_vec();
+        pieces.retain(|&piece| !self.is_yet_to_come(piece));
         self.sort_by_nearness(&mut pieces);
 
         // One that needs no solver is not kept waiting by others that are equal by chance.

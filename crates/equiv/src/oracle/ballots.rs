@@ -22,14 +22,14 @@ impl Oracle {
         let shifted = world.binary(BinaryOp::ShiftRight, lanes, lane);
         let own = world.slice(shifted, 0, 1);
         let has_own_vote = world.equal(own, test);
-        self.assume(world, has_own_vote);
+        self.assume_of_ballots(world, has_own_vote, &[lanes]);
 
         let earlier = self.ballots.iter().rev();
         let nested = earlier.filter_map(|&other| nested_ballots(world, lanes, other));
         for [narrow, wide] in nested.take(MAX_RELATED).collect::<Vec<_>>() {
             let both = world.and(narrow, wide);
             let lies_within = world.equal(both, narrow);
-            self.assume(world, lies_within);
+            self.assume_of_ballots(world, lies_within, &[narrow, wide]);
         }
         self.ballots.push(lanes);
     }

@@ -126,7 +126,12 @@ impl Oracle {
         }
         reached.extend([same, question.goal]);
         self.add_context(world, path, &mut question, reached, &[]);
-        let is_hard = match self.ask(world, &question, method, 1) {
+        // Most that get this far do differ, which the integer method is slow to find.
+        let answer = match divides.then(|| self.ask(world, &question, Method::Bits, 10)) {
+            None | Some(Answer::Unknown(_)) => self.ask(world, &question, method, 1),
+            Some(decided) => decided,
+        };
+        let is_hard = match answer {
             Answer::Impossible => return true,
             Answer::Possible(model) => {
                 self.learn(world, path, &question, &model, [a, b]);

@@ -38,6 +38,9 @@ pub struct Oracle {
     /// How many times as long as usual a query may take.
     pub patience: u32,
     facts: Vec<Term>,
+    /// The facts that some value of their subjects meets in any case. They bear only on a query
+    /// that has all of those.
+    subjects: FxHashMap<Term, Vec<Term>>,
     /// For some words, bits that are proved to be zero on a path.
     pub(super) zeros: FxHashMap<Term, Vec<(Path, u128)>>,
     /// The sums that are assumed not to overflow on a path, with their signed parts.
@@ -98,12 +101,20 @@ impl Oracle {
         self.assume_with_remedy(world, fact, None);
     }
 
+    /// The same, for a fact that is true of these ballots by their nature.
+    pub(super) fn assume_of_ballots(&mut self, world: &World, fact: Term, ballots: &[Term]) {
+        self.subjects.insert(fact, ballots.to_vec());
+        self.assume(world, fact);
+    }
+
     /// The same, for a fact that holds wherever the unknown `remedy` is zero.
     pub fn assume_with_remedy(&mut self, world: &World, fact: Term, remedy: Option<Term>) {
         if !self.is_active() || world.is_constant(fact, true) || self.facts.contains(&fact) {
             return;
         }
         self.facts.push(fact);
+        self.subjects
+            .extend(remedy.map(|unknown| (fact, vec![unknown])));
         let mut broken = Vec::new();
         for slot in &mut self.witnesses {
             let breaks_it = |witness: &mut Witness| witness.value(world, fact) == 0;
@@ -303,7 +314,7 @@ impl Oracle {
             ) {
                 Answer::Impossible => return false,
                 Answer::Possible(model) => {
-                    let mut near = base.with_model(world, &model, false);
+                    let mut near = self.adapted(world, &base, &model, false);
                     if near.is_exact && near.is_on(world, path) && near.meets(world, &self.facts) {
                         self.witnesses.push(Some(near));
                         return true;
@@ -363,9 +374,10 @@ impl Oracle {
                 && witness.meets(world, &facts)
                 && witness.value(world, a) != witness.value(world, b)
         };
-        let mut witness = self.witness(first).with_model(world, model, false);
+        let base = self.witness(first).with([]);
+        let mut witness = self.adapted(world, &base, model, false);
         if !is_good(&mut witness) && question.inside.len() < CONDITION_SIZE {
-            witness = self.witness(first).with_model(world, model, true);
+            witness = self.adapted(world, &base, model, true);
         }
         if is_good(&mut witness) {
             self.witnesses.push(Some(witness));
@@ -381,7 +393,7 @@ impl Oracle {
         model: &Assignment,
         is_good: impl Fn(&mut Witness) -> bool,
     ) -> Witness {
-        let mut exact = base.with_model(world, model, false);
+        let mut exact = self.adapted(world, base, model, false);
         if is_good(&mut exact) {
             return exact;
         }
@@ -396,13 +408,36 @@ impl Oracle {
             let goal = question.goal;
             let deeper = Question { goal, inside };
             if let Answer::Possible(model) = self.ask(world, &deeper, Method::Bits, 10) {
-                let mut exact = base.with_model(world, &model, false);
+                let mut exact = self.adapted(world, base, &model, false);
                 if is_good(&mut exact) {
                     return exact;
                 }
             }
         }
-        base.with_model(world, model, true)
+        self.adapted(world, base, model, true)
+    }
+
+    /// The witness with a model's values, and with plain ones for the subjects of the facts that the
+    /// query left out, and that it then breaks.
+    fn adapted(
+        &self,
+        world: &World,
+        base: &Witness,
+        model: &Assignment,
+        is_forced: bool,
+    ) -> Witness {
+        let mut witness = base.with_model(world, model, is_forced);
+        let is_open = |subject: &&Term| model.iter().all(|(term, _)| term != *subject);
+        for fact in &self.facts {
+            if let Some(subjects) = self.subjects.get(fact)
+                && witness.value(world, *fact) == 0
+            {
+                for &subject in subjects.iter().filter(is_open) {
+                    witness.make_plain(world, subject);
+                }
+            }
+        }
+        witness
     }
 
     /// Adds the path's conditions and the facts that have a term in common with what is `reached`,
@@ -426,9 +461,11 @@ impl Oracle {
             pending.push((condition, self.window(world, condition)));
         }
         loop {
-            let is_linked = |(_, window): &mut (Term, Rc<Window>)| {
-                window.terms().any(|term| reached.contains(&term))
-            };
+            let is_linked =
+                |(condition, window): &mut (Term, Rc<Window>)| match self.subjects.get(condition) {
+                    Some(subjects) => subjects.iter().all(|term| reached.contains(term)),
+                    None => window.terms().any(|term| reached.contains(&term)),
+                };
             let linked: Vec<(Term, Rc<Window>)> = pending.extract_if(.., is_linked).collect();
             if linked.is_empty() {
                 break;

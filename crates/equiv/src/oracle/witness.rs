@@ -86,6 +86,15 @@ impl Witness {
         copy
     }
 
+    /// Has all lanes of a ballot vote as this one does. Any other unknown becomes zero.
+    pub fn make_plain(&mut self, world: &World, term: Term) {
+        match world.node(term) {
+            Node::Ballot(_) => self.fixed_terms.remove(&term),
+            _ => self.fixed_terms.insert(term, 0),
+        };
+        self.values.clear();
+    }
+
     /// A copy that is on the path, whatever its values say.
     pub fn forced_onto(mut self, world: &World, path: &Path) -> Witness {
         for literal in path.literals() {

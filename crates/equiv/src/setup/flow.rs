@@ -9,6 +9,7 @@ use sassure_runtime::Unsupported;
 
 use super::body::Body;
 use super::graph::Graph;
+use super::nest::Heads;
 use super::program::Program;
 use crate::reason::Obstacle;
 
@@ -31,12 +32,12 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(program: Program) -> Flow {
+    pub fn new(program: Program, heads: Heads) -> Flow {
         let code = program.code;
         let behaviours: Vec<Result<Behaviour, Obstacle>> = (0..code.entries.len())
             .map(|index| behaviour(code, index))
             .collect();
-        let graph = Graph::new(program, &behaviours);
+        let graph = Graph::new(program, &behaviours, heads);
         let mut flow = Flow {
             bodies: graph.nest.loops.iter().map(|_| OnceLock::new()).collect(),
             loads_unchanging: behaviours.iter().flatten().any(Behaviour::loads_unchanging),

@@ -11,7 +11,7 @@ use sassure_lang::graph::{DepthFirst, transfers};
 use sassure_lang::ir::{Action, Behaviour, Builder, Term};
 use sassure_lang::timing::Class;
 
-use super::nest::Nest;
+use super::nest::{Heads, Nest};
 use super::program::Program;
 use crate::reason::Obstacle;
 
@@ -48,7 +48,11 @@ pub fn topmost(stack: &Stack, kind: u8) -> Option<usize> {
 }
 
 impl Graph {
-    pub fn new(program: Program, behaviours: &[Result<Behaviour, Obstacle>]) -> Graph {
+    pub fn new(
+        program: Program,
+        behaviours: &[Result<Behaviour, Obstacle>],
+        heads: Heads,
+    ) -> Graph {
         let mut explorer = Explorer {
             program,
             behaviours,
@@ -67,7 +71,7 @@ impl Graph {
         }
         let Explorer { found, edges, .. } = explorer;
 
-        let (order, nest) = Nest::arrange(&edges);
+        let (order, nest) = Nest::arrange(&edges, heads);
         let mut numbers = vec![0; order.len()];
         for (number, &old) in order.iter().enumerate() {
             numbers[old] = number;
@@ -87,6 +91,12 @@ impl Graph {
             entry: numbers.first().copied(),
             copies,
         }
+    }
+
+    /// The indices of the instructions at which its loops start.
+    pub fn heads(&self) -> impl Iterator<Item = usize> {
+        let loops = self.nest.loops.iter();
+        loops.map(|one| self.nodes[one.nodes.start].index)
     }
 
     /// The node of the instruction at `index`, if an edge from `from` leads there.

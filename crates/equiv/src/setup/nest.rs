@@ -22,13 +22,22 @@ pub struct Loop {
     parent: Option<usize>,
 }
 
+/// Which node of a loop is taken for its header.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Heads {
+    /// The one at which it is entered.
+    Entries,
+    /// The one after its last exit, where a compiler that rotates the loop makes it start.
+    AfterExits,
+}
+
 impl Nest {
     /// The graph's nodes in order, and its loops by their places in that order.
-    pub fn arrange(edges: &[Vec<usize>]) -> (Vec<usize>, Nest) {
+    pub fn arrange(edges: &[Vec<usize>], heads: Heads) -> (Vec<usize>, Nest) {
         let mut nest = Nest::default();
         let mut order = Vec::new();
         let all: Vec<usize> = (0..edges.len()).collect();
-        nest.place(edges, &all, None, &mut order);
+        nest.place(edges, heads, &all, None, &mut order);
         (order, nest)
     }
 
@@ -44,11 +53,17 @@ impl Nest {
     fn place(
         &mut self,
         edges: &[Vec<usize>],
+        heads: Heads,
         nodes: &[usize],
         parent: Option<usize>,
         order: &mut Vec<usize>,
     ) {
-        for component in components(edges, nodes) {
+        for mut component in components(edges, nodes) {
+            if heads == Heads::AfterExits
+                && let Some(head) = place_after_last_exit(edges, &component)
+            {
+                component.rotate_left(head);
+            }
             let start = order.len();
             order.push(component[0]);
             if component.len() == 1 {
@@ -61,9 +76,16 @@ impl Nest {
                 parent,
             });
             self.innermost.push(Some(number));
-            self.place(edges, &component[1..], Some(number), order);
+            self.place(edges, heads, &component[1..], Some(number), order);
         }
     }
+}
+
+/// Where in the component the last node that may leave it goes on, if it does not leave.
+fn place_after_last_exit(edges: &[Vec<usize>], component: &[usize]) -> Option<usize> {
+    let may_leave = |node: &&usize| edges[**node].iter().any(|next| !component.contains(next));
+    let &exit = component.iter().rfind(may_leave)?;
+    component.iter().position(|node| edges[exit].contains(node))
 }
 
 /// The strongly connected components among these nodes, by Kosaraju's method. Both they and their
@@ -111,12 +133,20 @@ mod tests {
     fn a_loop_is_together_and_comes_before_its_exit() {
         // 1 is the header of 1, 3, 4 and 5, and 3 of 3 and 4. The exit, 2, is found before them.
         let edges = [vec![1], vec![2, 3], vec![], vec![4], vec![3, 5], vec![1]];
-        let (order, nest) = Nest::arrange(&edges);
+        let (order, nest) = Nest::arrange(&edges, Heads::Entries);
         assert_eq!(order, [0, 1, 3, 4, 5, 2]);
         assert_eq!(nest.loops[0].nodes, 1..5);
         assert_eq!(nest.loops[1].nodes, 2..4);
         assert_eq!(nest.child_with(None, 3), Some(0));
         assert_eq!(nest.child_with(Some(0), 3), Some(1));
         assert_eq!(nest.child_with(Some(0), 4), None);
+    }
+
+    #[test]
+    fn a_rotated_loop_starts_after_its_exit() {
+        let edges = [vec![1], vec![2], vec![3, 4], vec![1], vec![]];
+        let (order, nest) = Nest::arrange(&edges, Heads::AfterExits);
+        assert_eq!(order, [0, 3, 1, 2, 4]);
+        assert_eq!(nest.loops[0].nodes, 1..4);
     }
 }

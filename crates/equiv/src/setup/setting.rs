@@ -9,6 +9,7 @@ use sassure_runtime::Launch;
 
 use super::flow::Flow;
 use super::mode::Mode;
+use super::nest::Heads;
 use super::program::{Program, Register};
 use crate::terms::path::Path;
 use crate::terms::world::{Unknown, WORD_INDEX_BITS, World};
@@ -34,7 +35,7 @@ pub struct Setting<'a> {
 pub type Constants = BTreeMap<u64, Term>;
 
 impl<'a> Setting<'a> {
-    pub fn both(programs: [Program<'a>; 2], mode: Mode) -> [Setting<'a>; 2] {
+    pub fn both(programs: [Program<'a>; 2], mode: Mode, heads: Heads) -> [Setting<'a>; 2] {
         let is_listing = mode == Mode::Listings;
         let mut settings = [0, 1].map(|side| {
             let program = programs[side];
@@ -44,7 +45,7 @@ impl<'a> Setting<'a> {
                 .saturating_sub(other.reserved_shared_bytes());
             Setting {
                 program,
-                flow: Flow::new(program),
+                flow: Flow::new(program, heads),
                 mode,
                 is_source: mode == Mode::Validation && side == 0,
                 name: mode.names()[side],

@@ -57,6 +57,13 @@ impl Polynomial {
         }
     }
 
+    pub fn constant_part(&self) -> u128 {
+        match *self.0 {
+            [(ONE, value), ..] => value,
+            _ => 0,
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.0.len()
     }

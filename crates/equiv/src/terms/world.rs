@@ -96,6 +96,8 @@ pub struct World {
     numbers: FxHashMap<Signature, usize>,
     /// The answer of `varies` for each term, as far as terms have been asked about.
     varying: Vec<bool>,
+    /// The same, for `events_behind`.
+    event_counts: Vec<usize>,
     ring: Ring,
     /// The first term that had each width and normal form.
     canonical: FxHashMap<(u32, Polynomial), Term>,
@@ -140,6 +142,7 @@ impl World {
             unknowns: vec![Unknown::Lane],
             numbers: FxHashMap::default(),
             varying: Vec::new(),
+            event_counts: Vec::new(),
             ring: Ring::new(),
             canonical: FxHashMap::default(),
             origins: FxHashMap::default(),
@@ -215,6 +218,11 @@ impl World {
         to_form.minus(&from_form).modulo(width).as_constant()
     }
 
+    /// The constant of the term's normal form.
+    pub fn constant_part(&mut self, term: Term) -> u128 {
+        self.ring.form(&self.terms, term).constant_part()
+    }
+
     /// No value of the term is above this.
     pub fn greatest(&mut self, term: Term) -> u128 {
         self.ring.bounds.of(&self.terms, term).greatest
@@ -282,6 +290,24 @@ impl World {
             self.varying.push(varies);
         }
         self.varying[term.index()]
+    }
+
+    /// How many events there are up to the last one that the term depends on.
+    pub fn events_behind(&mut self, term: Term) -> usize {
+        for next in missing(&self.terms, self.event_counts.len(), term) {
+            let mut count = match self.unknown_of(next) {
+                Some(
+                    &(Unknown::Left(Epoch(event), _)
+                    | Unknown::Carried { in_loop: event, .. }
+                    | Unknown::Rounds(event)),
+                ) => event + 1,
+                _ => 0,
+            };
+            let node = self.terms.node(next);
+            node.for_each_operand(|operand| count = count.max(self.event_counts[operand.index()]));
+            self.event_counts.push(count);
+        }
+        self.event_counts[term.index()]
     }
 
     /// True if some root depends on what another lane has.

@@ -6,7 +6,14 @@ use rustc_hash::FxHashMap;
 use sassure_lang::ir::{Action, BinaryOp, Builder, FloatOp, Looseness, Node, Term, Terms};
 use sassure_lang::{Instr, Isa, Request};
 
-const SOURCE: &str = include_str!("lemmas.isa");
+const SOURCES: [(&str, &str); 6] = [
+    ("lemmas.isa", include_str!("lemmas.isa")),
+    ("lemmas/approximate.isa", include_str!("approximate.isa")),
+    ("lemmas/integer.isa", include_str!("integer.isa")),
+    ("lemmas/single.isa", include_str!("single.isa")),
+    ("lemmas/double.isa", include_str!("double.isa")),
+    ("lemmas/directed.isa", include_str!("directed.isa")),
+];
 
 /// An operation of the source, and a sequence that may stand for it.
 pub struct Lemma {
@@ -33,7 +40,7 @@ pub fn all() -> &'static [Lemma] {
         // The spec's own ISAs are left out, since only the files that they include are needed.
         let mut library = sassure_spec::library().to_vec();
         library.retain(|(path, _)| path.contains('/'));
-        library.push(("lemmas.isa", SOURCE));
+        library.extend(SOURCES);
         let request = Request {
             library: &library,
             texts: vec![(
