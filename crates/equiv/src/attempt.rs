@@ -48,6 +48,7 @@ impl Attempt<'_> {
             }
             let mut world = base.clone();
             world.forget_normal_forms();
+            world.folds_extrema = self.session.is_some();
             let given = given::all(&mut world, first, self.preconditions);
             let mut oracle = Oracle::default();
             if let Some(session) = self.session {
@@ -68,7 +69,8 @@ impl Attempt<'_> {
                 Err(Halt::Failed(reason)) => return Err(reason),
             };
             let claims = Claims::new(&mut world, &mut oracle, self.plan, &runs, given);
-            let problem = problem::state(claims, self.live_out);
+            let mut problem = problem::state(claims, self.live_out);
+            problem.unfold_extrema(&mut world);
             return Ok(Stated {
                 world,
                 problem,

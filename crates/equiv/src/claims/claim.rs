@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_lang::ir::{Space, Term};
 
 use crate::reason::Reason;
+use crate::terms::extremum;
 use crate::terms::world::World;
 
 /// All that has to hold for two runs to agree.
@@ -57,6 +58,32 @@ pub enum Subject {
 }
 
 impl Problem {
+    /// Writes out each choice between floats, so that a model of a claim can be replayed.
+    pub fn unfold_extrema(&mut self, world: &mut World) {
+        world.folds_extrema = false;
+        let done = &mut FxHashMap::default();
+        let mut terms = vec![&mut self.context, &mut self.is_followed];
+        terms.extend(&mut self.addresses);
+        for claim in &mut self.claims {
+            terms.extend([
+                &mut claim.when,
+                &mut claim.left,
+                &mut claim.right,
+                &mut claim.open,
+            ]);
+            if let Subject::Memory(_, word) = &mut claim.subject {
+                terms.push(word);
+            }
+        }
+        for term in terms {
+            *term = extremum::unfolded(world, *term, &|_| true, done);
+        }
+        let points = self.cut_points.iter();
+        self.cut_points = points
+            .map(|point| *done.get(point).unwrap_or(point))
+            .collect();
+    }
+
     pub fn roots(&self) -> impl Iterator<Item = Term> {
         let of_claims = self.claims.iter().flat_map(Claim::roots);
         of_claims.chain([self.context, self.is_followed])

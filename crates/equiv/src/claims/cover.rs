@@ -37,7 +37,7 @@ impl Claims<'_> {
             let overlaps = (1 - i128::from(access.bytes)..wanted.bytes.into()).contains(&offset);
             overlaps && serves(&Partner { access, offset })
         };
-        let accesses: Vec<&Access> = accesses
+        let mut accesses: Vec<&Access> = accesses
             .iter()
             .filter(|access| access.space == wanted.space)
             .collect();
@@ -51,6 +51,9 @@ impl Claims<'_> {
 
         // Which round of a loop has the partner may depend on the way that the other program took.
         let mut is_made = self.world.any(whens);
+        // Other loops may go over the same addresses, but that is hard to prove.
+        let own = self.world.age(wanted.location).most;
+        accesses.sort_by_cached_key(|access| self.world.age(access.location).most.abs_diff(own));
         let mut rest = wanted.path.clone();
         for _ in 0..MAX_CASES {
             let Some(narrower) = self.oracle.narrowed(self.world, &rest, is_made, false) else {

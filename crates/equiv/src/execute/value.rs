@@ -275,6 +275,11 @@ impl Step<'_, '_> {
                 self.value(operand)
             }
         });
+        if node.is_float_arithmetic()
+            && let Some(mut matcher) = self.executor.matcher()
+        {
+            node.for_each_operand(|operand| matcher.seal_extremum(operand));
+        }
         let products = self.fusable_products(term);
         let is_source = self.executor.setting.is_source;
         let world = &mut *self.executor.world;

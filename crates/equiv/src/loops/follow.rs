@@ -88,6 +88,7 @@ impl<'a> Executor<'a> {
             |&(joined, done): &(usize, u32)| done < following.joined[joined].part.rounds;
         let lap = visit.lap.filter(is_in_lap);
         let mut next_loop = None;
+        let count_before = visit.unrolling.count;
         if lap.is_none() {
             let Some(state) = self.part_ways(following, visit.state, visit.lap, &mut next_loop)?
             else {
@@ -103,7 +104,10 @@ impl<'a> Executor<'a> {
             || self.is_too_long()
         {
             // The leader's loop may be one that ends soon, and that this one has no part in.
-            if let Some(number) = next_loop.filter(|_| self.guesses.changes == 0) {
+            // But one that surely goes on, long after the leader's has ended, has wrapped round.
+            let has_wrapped =
+                visit.spare_rounds == Some(0) && visit.unrolling.count == count_before;
+            if let Some(number) = next_loop.filter(|_| self.guesses.changes == 0 && !has_wrapped) {
                 self.guesses.unrolled.insert(number);
                 self.guesses.start_again();
             }

@@ -7,6 +7,7 @@ use sassure_lang::ir::{BinaryOp, FloatFormat, Looseness, Node, Term};
 
 use super::index::Piece;
 use super::matcher::Matcher;
+use crate::oracle::is_made_from;
 use crate::terms::newest::missing;
 use crate::terms::path::Path;
 use crate::terms::rewrite;
@@ -58,7 +59,7 @@ impl Matcher<'_> {
     fn choose(&mut self, path: &Path, looseness: Looseness, nominal: Term) -> Term {
         match looseness {
             Looseness::Fusable => nominal,
-            Looseness::AnyNan(format) => self.last_twin(path, format, nominal).unwrap_or(nominal),
+            Looseness::AnyNan(format) => self.choice_twin(path, format, nominal).unwrap_or(nominal),
             Looseness::Approximate(_) => self.inexact(path, looseness, nominal).unwrap_or(nominal),
             Looseness::LeftOpen => {
                 let width = self.world.width(nominal);
@@ -92,6 +93,20 @@ impl Matcher<'_> {
         Some(own.map_or(same, |own| own.actual))
     }
 
+    /// The same for a maximum or the like. If the leader has the very value, only a step that it
+    /// takes from there can still change the NaN.
+    fn choice_twin(&mut self, path: &Path, format: FloatFormat, nominal: Term) -> Option<Term> {
+        let Some(same) = self.equal(path, nominal) else {
+            return self.last_twin(path, format, nominal);
+        };
+        let mut pieces = self.like_float(path, format, same).unwrap_or_default();
+        pieces.retain(|&piece| {
+            let theirs = self.term_of(piece, format.width());
+            theirs != same && is_made_from(self.world, theirs, same)
+        });
+        Some(self.last_of(path, format, same, pieces).unwrap_or(same))
+    }
+
     /// The same for any float. The compiler may have made its NaN in several steps, so the last
     /// counts.
     pub(super) fn last_twin(
@@ -101,6 +116,16 @@ impl Matcher<'_> {
         nominal: Term,
     ) -> Option<Term> {
         let pieces = self.like_float(path, format, nominal)?;
+        self.last_of(path, format, nominal, pieces)
+    }
+
+    fn last_of(
+        &mut self,
+        path: &Path,
+        format: FloatFormat,
+        nominal: Term,
+        pieces: Vec<Piece>,
+    ) -> Option<Term> {
         let pair =
             |world: &mut World, theirs| [theirs, world.or_other_nan(format, nominal, theirs)];
         self.first_proved(path, pieces.into_iter().rev(), format.width(), pair)
@@ -134,22 +159,12 @@ impl Matcher<'_> {
     /// The leader's inexact result of this kind for the very same value. Where the leader has
     /// several on different paths, it is the one that it computes.
     pub(super) fn inexact(&mut self, path: &Path, kind: Looseness, nominal: Term) -> Option<Term> {
-        let leader = self.leader;
         let mut found: Vec<(Term, Term)> = Vec::new();
-        for inexact in &leader.inexact {
-            let is_of_the_kind = match (inexact.looseness, kind) {
-                (Looseness::Approximate(_), Looseness::Approximate(_)) => true,
-                (theirs, _) => theirs == kind,
-            };
-            if !is_of_the_kind || self.world.width(inexact.nominal) != self.world.width(nominal) {
-                continue;
-            }
+        for number in self.likely_results(path, kind, nominal) {
+            let inexact = &self.leader.inexact[number];
             if !self
                 .oracle
-                .seem_equal(self.world, path, nominal, inexact.nominal)
-                || !self
-                    .oracle
-                    .proves_equal(self.world, path, nominal, inexact.nominal)
+                .proves_equal(self.world, path, nominal, inexact.nominal)
             {
                 continue;
             }
@@ -158,12 +173,51 @@ impl Matcher<'_> {
                 return Some(inexact.actual);
             }
             found.push((inexact.path.given(self.world, path), inexact.actual));
+            let computes_one = self.world.any(found.iter().map(|&(when, _)| when));
+            if self
+                .oracle
+                .narrowed(self.world, path, computes_one, false)
+                .is_none()
+            {
+                break;
+            }
         }
         let (_, mut choice) = found.pop()?;
         for (when, actual) in found {
             choice = self.world.select(when, actual, choice);
         }
         Some(choice)
+    }
+
+    /// The numbers of the leader's inexact results of this kind that seem to be for this value. Many
+    /// do so by chance, so those that plainly are go first.
+    fn likely_results(&mut self, path: &Path, kind: Looseness, nominal: Term) -> Vec<usize> {
+        let mut plain = Vec::new();
+        let mut others = Vec::new();
+        for (number, inexact) in self.leader.inexact.iter().enumerate() {
+            let is_of_the_kind = match (inexact.looseness, kind) {
+                (Looseness::Approximate(_), Looseness::Approximate(_)) => true,
+                (theirs, _) => theirs == kind,
+            };
+            if !is_of_the_kind
+                || self.world.width(inexact.nominal) != self.world.width(nominal)
+                || self.world.age(inexact.nominal).least > self.memo.events_passed
+                || !self
+                    .oracle
+                    .seem_equal(self.world, path, nominal, inexact.nominal)
+            {
+                continue;
+            }
+            if self
+                .oracle
+                .coincide(self.world, path, nominal, inexact.nominal)
+            {
+                plain.push(number);
+            } else {
+                others.push(number);
+            }
+        }
+        [plain, others].concat()
     }
 
     /// The leader's last value that is this one wherever it is not open. `None` also if it is never

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sassure_lang::ir::{Looseness, Node, Space, Term, mask, sign_extend};
+use sassure_lang::ir::{BinaryOp, Looseness, Node, Space, Term, mask, sign_extend};
 
 use super::index::{Index, Piece, Pieces};
 use crate::execute::run::Run;
 use crate::oracle::{Oracle, is_product};
+use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::rewrite;
 use crate::terms::world::World;
@@ -78,13 +79,22 @@ impl Matcher<'_> {
             Some(filled) => filled,
             None => self.equal(path, chosen).unwrap_or(chosen),
         };
-        if found != chosen && self.is_settled(found) {
-            self.oracle.seal_if_float_choice(self.world, found);
-        }
         self.memo.shared.insert(found);
         self.memo.answers.insert(key, found);
         self.memo.answers.insert((path.clone(), found), found);
         found
+    }
+
+    /// Seals the leader's extremum that an operand of float arithmetic is, or is the negation of.
+    /// Its chain has ended there.
+    pub fn seal_extremum(&mut self, operand: Term) {
+        let value = match self.world.node(operand) {
+            Node::Binary(BinaryOp::Xor, value, _) => value,
+            _ => operand,
+        };
+        if extremum::is_folded(self.world, value) && self.is_settled(value) {
+            self.world.sealed.insert(value);
+        }
     }
 
     /// True if the leader has an approximate instruction.
@@ -177,13 +187,18 @@ impl Matcher<'_> {
             if is_inside && self.world.distance(access.location, address).is_some() {
                 return address;
             }
-            candidates.push((!is_inside, offset.abs(), access.location, offset));
+            // An earlier loop may have gone over the same addresses.
+            let age = self.world.age(access.location);
+            let is_older = age.most < self.world.age(address).most;
+            if age.least <= self.memo.events_passed {
+                candidates.push((!is_inside, offset.abs(), is_older, access.location, offset));
+            }
         }
         candidates.sort_unstable();
         candidates.dedup();
 
         let mut tries = 0;
-        for (_, _, location, offset) in candidates {
+        for (.., location, offset) in candidates {
             let candidate = rewrite::plus(self.world, location, offset as u128);
             if tries < MAX_CANDIDATES
                 && self.oracle.seem_equal(self.world, path, address, candidate)
@@ -327,7 +342,7 @@ impl Matcher<'_> {
     /// a value of the follower's only by chance.
     fn is_yet_to_come(&mut self, piece: Piece) -> bool {
         let term = self.leader.cut_points[piece.position].term;
-        self.world.events_behind(term) > self.memo.events_passed
+        self.world.age(term).least > self.memo.events_passed
     }
 
     pub(super) fn term_of(&mut self, piece: Piece, width: u32) -> Term {
@@ -376,7 +391,7 @@ impl Matcher<'_> {
         let wanted = self.oracle.value(self.world, witness, value);
         let mut pieces = pieces.with_value(wanted).to_vec();
         pieces.retain(|&piece| !self.is_yet_to_come(piece));
-        self.sort_by_nearness(&mut pieces);
+        self.sort_by_nearness(&mut pieces, value);
 
         // One that needs no solver is not kept waiting by others that are equal by chance.
         let mut tried = FxHashSet::default();
@@ -415,7 +430,7 @@ impl Matcher<'_> {
         let opposite = self.world.not(condition);
         for (wanted, value) in [(condition, seen), (opposite, seen ^ 1)] {
             let mut pieces = pieces.with_value(value).to_vec();
-            self.sort_by_nearness(&mut pieces);
+            self.sort_by_nearness(&mut pieces, condition);
             if let Some(theirs) = self.first_proved(path, pieces, 1, |_, theirs| [wanted, theirs]) {
                 let is_opposite = wanted == opposite;
                 return Some(if is_opposite {
@@ -428,7 +443,13 @@ impl Matcher<'_> {
         None
     }
 
-    fn sort_by_nearness(&self, pieces: &mut [Piece]) {
-        pieces.sort_by_key(|piece| piece.position.abs_diff(self.memo.position));
+    /// An earlier loop may have had the same value, so those of the value's own loop go first.
+    fn sort_by_nearness(&mut self, pieces: &mut [Piece], value: Term) {
+        let own = self.world.age(value).most;
+        pieces.sort_by_cached_key(|piece| {
+            let term = self.leader.cut_points[piece.position].term;
+            let is_older = self.world.age(term).most < own;
+            (is_older, piece.position.abs_diff(self.memo.position))
+        });
     }
 }

@@ -8,6 +8,7 @@ use sassure_lang::ir::{FloatOp, Node, Term};
 
 use super::paths::{Method, Oracle, Question};
 use super::window::Window;
+use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::query::Answer;
 use crate::terms::rewrite;
@@ -23,6 +24,12 @@ const SHARED_SIZE: usize = 60;
 const MAX_SHARED: usize = 48;
 /// With fewer arms in common, one query for two trees of choices is quicker than one for each case.
 const SHARED_ARMS: RangeInclusive<usize> = 4..=24;
+
+/// A query looks into at most this many extrema.
+const MAX_UNFOLDED: usize = 4;
+
+/// With this many results of float arithmetic for arms, two choices are too much for one query.
+const CHAINS: usize = 4;
 
 /// How much further a proof may go.
 #[derive(Clone, Copy)]
@@ -46,6 +53,14 @@ impl Oracle {
         let agree =
             |&witness: &usize| self.value(world, witness, a) == self.value(world, witness, b);
         witnesses.iter().all(agree)
+    }
+
+    /// True if the two are one term once the choices are made that the path plainly makes.
+    pub fn coincide(&mut self, world: &mut World, path: &Path, a: Term, b: Term) -> bool {
+        Window::between(world, a, b).is_some_and(|window| {
+            let [a, b] = self.specialised(world, path, &window, [a, b], false);
+            a == b
+        })
     }
 
     fn prove(&mut self, world: &mut World, path: &Path, pair: [Term; 2], budget: Budget) -> bool {
@@ -78,7 +93,9 @@ impl Oracle {
         let Some(window) = Window::between(world, a, b) else {
             return false;
         };
-        if self.are_one_polynomial(world, path, &window, [a, b]) {
+        if self.are_one_polynomial(world, path, &window, [a, b])
+            || self.agree_given_zeros(world, path, [a, b])
+        {
             return true;
         }
         // The choices that the path plainly makes cost nothing to make first.
@@ -104,12 +121,25 @@ impl Oracle {
         if let Answer::Impossible = self.ask(world, &local, method, 5) {
             return true;
         }
+        if self.tells_apart(world, path, &window, [a, b]) {
+            return false;
+        }
+        if self.holds_unfolded(world, &window, local.goal) {
+            return true;
+        }
+        if self.differ_in_extrema(world, path, &window, [a, b]) {
+            return false;
+        }
         let simpler = self.specialised(world, path, &window, [a, b], true);
         if simpler != [a, b] {
             return self.prove(world, path, simpler, budget);
         }
         if !self.seem_equal(world, path, a, b) {
             return false;
+        }
+        // In one case at a time, a long chain of operations is the same on both sides.
+        if choose_among_chains(world, [a, b]) {
+            return self.choose_alike(world, path, [a, b]);
         }
 
         let mut reached: FxHashSet<Term> = window.terms().collect();
@@ -146,6 +176,41 @@ impl Oracle {
                         self.ask(world, &local, Method::Integers, 2),
                         Answer::Impossible
                     )))
+    }
+
+    /// True if the two are equal only by what their extrema are, which the solver does not see.
+    fn differ_in_extrema(
+        &mut self,
+        world: &mut World,
+        path: &Path,
+        window: &Window,
+        [a, b]: [Term; 2],
+    ) -> bool {
+        if !window
+            .inside
+            .iter()
+            .any(|&term| extremum::is_folded(world, term))
+        {
+            return false;
+        }
+        let witnesses = self.witnesses_on(world, path);
+        witnesses.first().is_some_and(|&number| {
+            let mut witness = self.witness(number).with_abstract_extrema();
+            witness.is_on(world, path) && witness.value(world, a) != witness.value(world, b)
+        })
+    }
+
+    /// True if the window has a few extrema, and the goal is impossible given what those are.
+    fn holds_unfolded(&mut self, world: &mut World, window: &Window, goal: Term) -> bool {
+        let is_folded = |term: &&Term| extremum::is_folded(world, **term);
+        if !(1..=MAX_UNFOLDED).contains(&window.inside.iter().filter(is_folded).count()) {
+            return false;
+        }
+        let is_inside = |term| !window.edge.contains(&term);
+        let goal = extremum::unfolded(world, goal, &is_inside, &mut FxHashMap::default());
+        let inside = Window::down_to(world, &[goal], |term| !is_inside(term)).inside;
+        let answer = self.ask(world, &Question { goal, inside }, Method::Functions, 2);
+        matches!(answer, Answer::Impossible)
     }
 
     /// True if both are one operation that the solver does not see into, on equal operands.
@@ -308,21 +373,33 @@ impl Specialiser<'_> {
 /// True if both are trees of choices among the same few values, as two programs have after their
 /// ways have met.
 fn have_the_same_arms(world: &World, pair: [Term; 2]) -> bool {
-    let [first, second] = pair.map(|root| {
-        let mut arms = FxHashSet::default();
-        let mut seen = FxHashSet::default();
-        let mut pending = vec![root];
-        while let Some(term) = pending.pop() {
-            match world.node(term) {
-                _ if !seen.insert(term) => {}
-                Node::Select(_, then, otherwise) => pending.extend([then, otherwise]),
-                _ => _ = arms.insert(term),
-            }
-        }
-        arms
-    });
+    let [first, second] = pair.map(|root| arms(world, root));
     let shared = first.intersection(&second).count();
     SHARED_ARMS.contains(&shared) && world.width(pair[0]) > 1
+}
+
+/// True if the two choose among the ends of several chains of float arithmetic, as they do after an
+/// unrolled loop.
+fn choose_among_chains(world: &World, [a, b]: [Term; 2]) -> bool {
+    let is_of_a_chain =
+        |arm: &&Term| world.node(**arm).is_float_arithmetic() || extremum::is_folded(world, **arm);
+    let arms = &arms(world, a) | &arms(world, b);
+    arms.iter().filter(is_of_a_chain).count() >= CHAINS
+}
+
+/// The values that a tree of choices may come to.
+fn arms(world: &World, root: Term) -> FxHashSet<Term> {
+    let mut arms = FxHashSet::default();
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![root];
+    while let Some(term) = pending.pop() {
+        match world.node(term) {
+            _ if !seen.insert(term) => {}
+            Node::Select(_, then, otherwise) => pending.extend([then, otherwise]),
+            _ => _ = arms.insert(term),
+        }
+    }
+    arms
 }
 
 /// The tests of the window's selects, the earliest select's first.

@@ -33,6 +33,19 @@ impl Oracle {
         window.is_some_and(|window| self.are_one_polynomial(world, path, &window, [a, b]))
     }
 
+    /// True if the two are one polynomial in the unknowns, given the bits of those that are zero.
+    pub(super) fn agree_given_zeros(&self, world: &World, path: &Path, pair: [Term; 2]) -> bool {
+        if self.zeros.is_empty() {
+            return false;
+        }
+        let is_edge = |term| {
+            world.application(term).is_some()
+                || !world.node(term).is_arithmetic()
+                || self.zeros.contains_key(&term)
+        };
+        self.are_one_polynomial(world, path, &Window::down_to(world, &pair, is_edge), pair)
+    }
+
     /// True if the two have products or exact sums, and one polynomial for each sign of the shared words whose
     /// signs are tested.
     pub(super) fn are_one_polynomial(

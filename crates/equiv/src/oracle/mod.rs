@@ -9,15 +9,17 @@
 //! | `equality` | Whether two values are equal |
 //! | `ballots` | What is true of every ballot |
 //! | `witness` | One set of test values |
+//! | `mutation` | Changes those, to tell two values apart |
 //! | `window` | Which terms a query looks into |
 
 mod ballots;
 mod equality;
 mod local;
+mod mutation;
 mod paths;
 mod window;
 pub mod witness;
 mod zeros;
 
 pub use paths::Oracle;
-pub use window::is_product;
+pub use window::{is_made_from, is_product};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_checker::{Session, Solver};
-use sassure_lang::ir::{Node, Term};
+use sassure_lang::ir::Term;
 
 use super::window::{Window, is_product};
 use super::witness::Witness;
@@ -153,20 +153,6 @@ impl Oracle {
             .retain(|_, window| !window.inside.contains(&value));
     }
 
-    /// Seals a maximum or the like, since a chain of those soon makes a large query.
-    pub fn seal_if_float_choice(&mut self, world: &mut World, value: Term) {
-        let is_comparison =
-            |term: &Term| matches!(world.node(*term), Node::Float(op, ..) if op.is_comparison());
-        let near = Window::below(world, value, CONDITION_SIZE / 20).inside;
-        let comparisons = near.iter().filter(|term| is_comparison(term)).count();
-        if matches!(world.node(value), Node::Select(..))
-            && world.width(value) > 1
-            && comparisons >= 3
-        {
-            self.seal(world, value);
-        }
-    }
-
     /// False only if it is proved that no thread is on the path.
     pub fn is_possible(&mut self, world: &mut World, path: &Path) -> bool {
         !self.witnesses_on(world, path).is_empty() || !self.is_known_impossible(path)
@@ -262,7 +248,8 @@ impl Oracle {
         }
         let known = self.paths.get_mut(path).expect("it is there now");
         for (number, slot) in self.witnesses.iter_mut().enumerate().skip(known.tried) {
-            let is_on_it = |witness: &mut Witness| witness.is_on(world, path);
+            let is_on_it =
+                |witness: &mut Witness| witness.can_stand_for(path) && witness.is_on(world, path);
             if !known.is_impossible && slot.as_mut().is_some_and(is_on_it) {
                 known.found.push(number);
             }
@@ -288,6 +275,9 @@ impl Oracle {
         for witness in self.witnesses.iter_mut().flatten() {
             let mut literals = path.literals().to_vec();
             literals.retain(|one| (witness.value(world, one.atom) != 0) != one.value);
+            if !witness.can_stand_for(path) {
+                continue;
+            }
             let rank = (!witness.is_exact, literals.len());
             if fewest.is_none_or(|fewest| rank < fewest) {
                 fewest = Some(rank);
@@ -298,6 +288,10 @@ impl Oracle {
         if fewest.is_none() {
             unmet = self.facts.clone();
             unmet.extend(path.literals().iter().map(|literal| literal.term(world)));
+        }
+
+        if base.is_exact && self.reaches_by_chance(world, path, &base, &unmet) {
+            return true;
         }
 
         // A test of loaded data can mostly be met by changing that alone.
@@ -382,6 +376,15 @@ impl Oracle {
         if is_good(&mut witness) {
             self.witnesses.push(Some(witness));
         }
+    }
+
+    /// Adds the witness, and gives true, if it is on the path and meets the facts.
+    pub(super) fn keeps(&mut self, world: &World, path: &Path, mut witness: Witness) -> bool {
+        let is_good = witness.is_on(world, path) && witness.meets(world, &self.facts);
+        if is_good && self.witnesses.iter().flatten().count() < MAX_WITNESSES {
+            self.witnesses.push(Some(witness));
+        }
+        is_good
     }
 
     /// A witness from the model, which is exact if that can be had quickly.

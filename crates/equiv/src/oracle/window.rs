@@ -15,6 +15,7 @@ const MAX_UNSHARED: usize = 6000;
 const MAX_BITWISE_DEPTH: u32 = 3;
 /// A constant factor with more ones makes a product as hard for the solver as any other.
 const MAX_ONES: u32 = 6;
+const FEW_STEPS: usize = 12;
 
 #[derive(Default)]
 pub struct Window {
@@ -30,14 +31,17 @@ impl Window {
         // A term's users come before it in this walk, so its sides are known when it is reached.
         let mut pending = BTreeMap::from([(a, 1u8), (b, 2)]);
         let mut shared_depths: FxHashMap<Term, u32> = FxHashMap::default();
+        // The leader may have two copies of one sequence, of which only the insides can be compared.
+        let are_copies = [a, b].iter().all(|root| world.sealed.contains(root));
+        let is_sealed =
+            |term| world.sealed.contains(&term) && !(are_copies && [a, b].contains(&term));
         while let Some((term, sides)) = pending.pop_last() {
             let node = world.node(term);
             if matches!(node, Node::Const(_)) {
                 continue;
             }
-            let is_leaf = matches!(node, Node::Var(_))
-                || world.is_crossing(term)
-                || world.sealed.contains(&term);
+            let is_leaf =
+                matches!(node, Node::Var(_)) || world.is_crossing(term) || is_sealed(term);
             // Two spellings of one bitwise function share some of their parts.
             let depth = shared_depths.get(&term).copied().unwrap_or(0);
             let is_cheap = only_moves_bits(node) || (is_bitwise(node) && depth < MAX_BITWISE_DEPTH);
@@ -86,6 +90,27 @@ impl Window {
         window
     }
 
+    /// All of the roots, down to the terms that `is_edge` accepts.
+    pub fn down_to(world: &World, roots: &[Term], is_edge: impl Fn(Term) -> bool) -> Window {
+        let mut window = Window::default();
+        let mut seen = FxHashSet::default();
+        let mut pending = roots.to_vec();
+        while let Some(term) = pending.pop() {
+            if !seen.insert(term) || world.as_constant(term).is_some() {
+                continue;
+            }
+            if is_edge(term) {
+                window.edge.push(term);
+            } else {
+                window.inside.insert(term);
+                world
+                    .node(term)
+                    .for_each_operand(|operand| pending.push(operand));
+            }
+        }
+        window
+    }
+
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.inside.iter().chain(&self.edge).copied()
     }
@@ -101,6 +126,13 @@ impl Window {
     pub fn has_products(&self, world: &World) -> bool {
         self.inside.iter().any(|&term| is_product(world, term))
     }
+}
+
+/// True if the value is only a few steps from `part`.
+pub fn is_made_from(world: &World, value: Term, part: Term) -> bool {
+    Window::below(world, value, FEW_STEPS)
+        .terms()
+        .any(|term| term == part)
 }
 
 /// True for a product or a quotient that is hard for bit-blasting.

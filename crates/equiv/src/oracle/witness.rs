@@ -12,7 +12,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use sassure_lang::ir::{BinaryOp, Input, LANES, Node, Rounding, Term, mask};
 use sassure_semantics::float;
 
-use crate::terms::path::Path;
+use crate::terms::extremum;
+use crate::terms::path::{Literal, Path};
 use crate::terms::values::{Style, draw};
 use crate::terms::world::{Assignment, Unknown, World};
 
@@ -29,6 +30,10 @@ pub struct Witness {
     pub is_exact: bool,
     /// True if the hardware gives each result just as the spec does.
     is_quiet: bool,
+    /// True if an extremum is just some function, as it is to the solver.
+    is_abstract: bool,
+    /// The conditions that it has been made to meet. Elsewhere they would set it at odds with itself.
+    forced: Vec<Literal>,
     fixed_terms: FxHashMap<Term, u128>,
     /// By a digest of an operation and its operands' values, so that equal ones stay equal.
     fixed_results: FxHashMap<u64, u128>,
@@ -42,6 +47,8 @@ impl Witness {
             pointers,
             is_exact: true,
             is_quiet: false,
+            is_abstract: false,
+            forced: Vec::new(),
             fixed_terms: FxHashMap::default(),
             fixed_results: FxHashMap::default(),
             values: FxHashMap::default(),
@@ -52,6 +59,7 @@ impl Witness {
     pub fn with(&self, unknowns: impl IntoIterator<Item = (Term, u128)>) -> Witness {
         let mut copy = Witness {
             pointers: self.pointers.clone(),
+            forced: self.forced.clone(),
             fixed_terms: self.fixed_terms.clone(),
             fixed_results: self.fixed_results.clone(),
             values: FxHashMap::default(),
@@ -67,11 +75,19 @@ impl Witness {
         self
     }
 
+    pub fn with_abstract_extrema(&self) -> Witness {
+        Witness {
+            is_abstract: true,
+            ..self.with([])
+        }
+    }
+
     /// A copy with a model's values for its unknowns, and if `is_forced` for its other terms too.
     pub fn with_model(&self, world: &World, model: &Assignment, is_forced: bool) -> Witness {
         let mut copy = self.with([]);
         for &(term, value) in model {
-            let is_unknown = world.application(term).is_some() || world.is_crossing(term);
+            let is_unknown = (world.application(term).is_some() || world.is_crossing(term))
+                && !extremum::is_folded(world, term);
             if !is_unknown && (!is_forced || copy.value(world, term) == value) {
                 continue;
             }
@@ -102,6 +118,7 @@ impl Witness {
             if self.value(world, literal.atom) != wanted {
                 self.is_exact = false;
                 self.fixed_terms.insert(literal.atom, wanted);
+                self.forced.push(*literal);
                 self.values.clear();
             }
         }
@@ -111,6 +128,12 @@ impl Witness {
     pub fn is_on(&mut self, world: &World, path: &Path) -> bool {
         let mut literals = path.literals().iter();
         literals.all(|literal| (self.value(world, literal.atom) != 0) == literal.value)
+    }
+
+    /// False if it has been forced onto another path.
+    pub fn can_stand_for(&self, path: &Path) -> bool {
+        let is_of_the_path = |literal| path.literals().contains(literal);
+        self.forced.iter().all(is_of_the_path)
     }
 
     pub fn meets(&mut self, world: &World, facts: &[Term]) -> bool {
@@ -143,6 +166,12 @@ impl Witness {
             Node::Var(number) => {
                 let rng = &mut Rng::with_seed(FxBuildHasher.hash_one((self.seed, number)));
                 self.unknown(world.unknown(number), rng, width)
+            }
+            Node::Apply(number, both)
+                if !self.is_abstract
+                    && let Unknown::Extremum(shape) = *world.unknown(number) =>
+            {
+                extremum::value(world, shape, self.value(world, both))
             }
             Node::Apply(number, _) => self.unknown(world.unknown(number), rng, width),
             Node::Gather(..) | Node::BlockProduct(..) => data(rng, width),

@@ -3,6 +3,7 @@
 pub mod bitwise;
 mod bounds;
 pub mod expand;
+pub mod extremum;
 pub mod newest;
 pub mod open;
 pub mod path;

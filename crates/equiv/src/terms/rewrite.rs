@@ -4,6 +4,7 @@
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Looseness, Node, Rounding, Term, mask};
 
+use super::extremum;
 use super::path::Path;
 use super::world::World;
 
@@ -154,7 +155,10 @@ fn peephole(world: &mut World, node: Node, width: u32) -> Term {
             test
         }
         Node::Select(test, a, b) if let Some(inner) = world.negated(test) => {
-            world.select(inner, b, a)
+            peephole(world, Node::Select(inner, b, a), width)
+        }
+        Node::Select(test, a, b) if let Some(choice) = extremum::folded(world, test, [a, b]) => {
+            choice
         }
         Node::Gather(value, from) => world.gather(value, from),
         Node::Ballot(test) => world.ballot(test),
@@ -197,6 +201,17 @@ pub fn float(
     };
     world.has_used_identities |= !is_unchanged && !op.is_comparison();
     result
+}
+
+/// The float, without a step that only makes each NaN the same one.
+pub fn unquieted(world: &mut World, format: FloatFormat, term: Term) -> Term {
+    let rounding = world.constant(0, 2);
+    let mut float = Float {
+        world,
+        format,
+        rounding,
+    };
+    float.without_quieting(term)
 }
 
 /// The result of a float operation, if all its operands are constant.

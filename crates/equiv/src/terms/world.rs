@@ -72,11 +72,21 @@ pub enum Unknown {
     Probe(usize),
     /// How many rounds of the loop came before that round.
     Rounds(usize),
+    /// One of two floats, by this term of the world's `shapes`. It is unknown only to the solver.
+    Extremum(Term),
 }
 
 /// A point that both programs pass together, by the number of its event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Epoch(pub usize);
+
+/// How many events there are up to the last one that a term depends on, as its choices go one way
+/// or another.
+#[derive(Clone, Copy)]
+pub struct Age {
+    pub least: usize,
+    pub most: usize,
+}
 
 /// A term that is the value of an unknown.
 #[derive(Clone, Copy)]
@@ -96,8 +106,8 @@ pub struct World {
     numbers: FxHashMap<Signature, usize>,
     /// The answer of `varies` for each term, as far as terms have been asked about.
     varying: Vec<bool>,
-    /// The same, for `events_behind`.
-    event_counts: Vec<usize>,
+    /// The same, for `age`.
+    ages: Vec<Age>,
     ring: Ring,
     /// The first term that had each width and normal form.
     canonical: FxHashMap<(u32, Polynomial), Term>,
@@ -108,6 +118,10 @@ pub struct World {
     pub sealed: FxHashSet<Term>,
     /// True if a float operation has been rewritten.
     pub has_used_identities: bool,
+    /// True if a choice between two floats becomes an `Unknown::Extremum`.
+    pub folds_extrema: bool,
+    /// What those are, with variables for the two.
+    pub shapes: Builder,
     pub lane: Term,
 }
 
@@ -142,12 +156,14 @@ impl World {
             unknowns: vec![Unknown::Lane],
             numbers: FxHashMap::default(),
             varying: Vec::new(),
-            event_counts: Vec::new(),
+            ages: Vec::new(),
             ring: Ring::new(),
             canonical: FxHashMap::default(),
             origins: FxHashMap::default(),
             sealed: FxHashSet::default(),
             has_used_identities: false,
+            folds_extrema: false,
+            shapes: Builder::default(),
             lane,
         }
     }
@@ -292,10 +308,9 @@ impl World {
         self.varying[term.index()]
     }
 
-    /// How many events there are up to the last one that the term depends on.
-    pub fn events_behind(&mut self, term: Term) -> usize {
-        for next in missing(&self.terms, self.event_counts.len(), term) {
-            let mut count = match self.unknown_of(next) {
+    pub fn age(&mut self, term: Term) -> Age {
+        for next in missing(&self.terms, self.ages.len(), term) {
+            let events = match self.unknown_of(next) {
                 Some(
                     &(Unknown::Left(Epoch(event), _)
                     | Unknown::Carried { in_loop: event, .. }
@@ -303,11 +318,22 @@ impl World {
                 ) => event + 1,
                 _ => 0,
             };
+            let mut age = Age {
+                least: events,
+                most: events,
+            };
             let node = self.terms.node(next);
-            node.for_each_operand(|operand| count = count.max(self.event_counts[operand.index()]));
-            self.event_counts.push(count);
+            let of = |operand: Term| self.ages[operand.index()];
+            node.for_each_operand(|operand| {
+                age.least = age.least.max(of(operand).least);
+                age.most = age.most.max(of(operand).most);
+            });
+            if let Node::Select(_, a, b) = node {
+                age.least = of(a).least.min(of(b).least);
+            }
+            self.ages.push(age);
         }
-        self.event_counts[term.index()]
+        self.ages[term.index()]
     }
 
     /// True if some root depends on what another lane has.
