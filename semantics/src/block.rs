@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sassure_lang::Isa;
-use sassure_lang::ir::Space;
+use sassure_lang::ir::{Looseness, Space};
 use sassure_runtime::{FaultKind, Global, Host, Launch, Remote};
 
 use crate::warp::Thread;
@@ -22,7 +22,12 @@ pub struct Block<'a> {
     pub others: Vec<Option<Memories>>,
     /// What it has printed so far.
     pub output: Vec<u8>,
+    pub departure: Option<Departure<'a>>,
 }
+
+/// What a machine gives where the spec does not know, from the kind of result, the spec's value and
+/// its width.
+pub type Departure<'a> = &'a dyn Fn(Looseness, u128, u32) -> u128;
 
 /// The memories of a block that its whole cluster can reach.
 #[derive(Default)]
@@ -89,6 +94,7 @@ impl<'a> Block<'a> {
             },
             others: Vec::new(),
             output: Vec::new(),
+            departure: None,
         }
     }
 

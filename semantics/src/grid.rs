@@ -13,7 +13,7 @@ use sassure_runtime::{
 };
 
 use crate::barrier::{Barriers, open_cluster_barrier};
-use crate::block::Block;
+use crate::block::{Block, Departure};
 use crate::run::{Observed, Runner};
 use crate::warp::Warp;
 
@@ -29,6 +29,18 @@ pub fn run_observed(
     clusters: Range<u64>,
     observer: &mut dyn FnMut(Observed),
 ) -> Report {
+    run_departing(code, launch, global, clusters, observer, None)
+}
+
+/// The same, on a machine that may depart from the values that the spec does not vouch for.
+pub fn run_departing(
+    code: &Decoded,
+    launch: &Launch,
+    global: &Global,
+    clusters: Range<u64>,
+    observer: &mut dyn FnMut(Observed),
+    departure: Option<Departure>,
+) -> Report {
     if code.entries.is_empty() {
         return Report::default();
     }
@@ -37,6 +49,7 @@ pub fn run_observed(
         launch,
         global,
         host: &launch.host(),
+        departure,
         observer,
         statistics: Statistics::default(),
         unstarted: clusters,
@@ -68,6 +81,7 @@ struct Grid<'a, 'o> {
     launch: &'a Launch,
     global: &'a Global,
     host: &'a Host,
+    departure: Option<Departure<'a>>,
     observer: &'o mut dyn FnMut(Observed),
     statistics: Statistics,
     unstarted: Range<u64>,
@@ -155,6 +169,7 @@ impl<'a> Grid<'a, '_> {
             let mut block = Block::first(self.code.codec.isa(), launch, self.global, self.host);
             block.index = launch.block_index(launch.block_of(cluster, rank));
             block.rank = rank;
+            block.departure = self.departure;
             let warps = self.runner(&mut block).start()?;
             members.push(Member {
                 place: cluster * u64::from(launch.cluster_blocks()) + u64::from(rank),

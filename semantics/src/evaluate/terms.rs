@@ -122,7 +122,10 @@ impl Evaluator<'_, '_> {
             Node::Input(input) => self.input(lane, input).into(),
             Node::Gather(source, from) => self.values.get(source, value(from) as usize % LANES),
             Node::Outcome(effect) => self.outcomes.get(&(effect, lane)).copied().unwrap_or(0),
-            Node::Loose(_, canonical) => value(canonical),
+            Node::Loose(kind, canonical) => match self.block.departure {
+                Some(depart) => depart(kind, value(canonical), terms.width(term)),
+                None => value(canonical),
+            },
             node => match terms.apply(term, value) {
                 Some(result) => result,
                 None => unreachable!("{node:?} in a behaviour"),

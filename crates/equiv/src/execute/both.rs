@@ -18,6 +18,21 @@ pub fn run_both(
 ) -> Result<[Run; 2], Halt> {
     guesses.changes = 0;
     guesses.is_stale = false;
+    let labels = guesses.labels();
+    let runs = run_in_turn(world, oracle, guesses, plan);
+    // The follower finds its part of a class only in the run that splits the leader's.
+    if guesses.is_stale {
+        guesses.restore_labels(labels);
+    }
+    runs
+}
+
+fn run_in_turn(
+    world: &mut World,
+    oracle: &mut Oracle,
+    guesses: &mut Guesses,
+    plan: Plan,
+) -> Result<[Run; 2], Halt> {
     let leader = run(world, oracle, guesses, plan, None)?;
     // Nothing is claimed of the runs in which the leader passes the bound.
     for &(when, _) in &leader.past_bound {

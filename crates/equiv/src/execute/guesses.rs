@@ -26,14 +26,14 @@ pub struct Guesses {
     pub invariants: BTreeMap<usize, Invariant>,
     /// True if loop variables are compared 16 bits at a time.
     pub has_halves: bool,
-    labels: usize,
+    last_label: usize,
 }
 
 /// What is taken to hold at the start of each round of a loop that both programs go round.
 #[derive(Clone, Default, PartialEq)]
 pub struct Invariant {
     /// Members with one label that are equal on entry stay equal. One that has none here has 0.
-    pub labels: BTreeMap<Member, usize>,
+    pub labels: Labels,
     /// The members that are no function of the number of rounds, though they seemed to be.
     pub irregular: BTreeSet<Member>,
     /// The spaces that a round may change.
@@ -43,6 +43,8 @@ pub struct Invariant {
     /// By each program's own loop.
     pub rounds: BTreeMap<OwnLoop, Changes>,
 }
+
+pub type Labels = BTreeMap<Member, usize>;
 
 /// One program's loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,8 +81,22 @@ impl Guesses {
 
     pub fn new_label(&mut self) -> usize {
         self.changes += 1;
-        self.labels += 1;
-        self.labels
+        self.last_label += 1;
+        self.last_label
+    }
+
+    /// By the leader's loop.
+    pub fn labels(&self) -> BTreeMap<usize, Labels> {
+        let invariants = self.invariants.iter();
+        invariants
+            .map(|(&number, one)| (number, one.labels.clone()))
+            .collect()
+    }
+
+    pub fn restore_labels(&mut self, mut labels: BTreeMap<usize, Labels>) {
+        for (number, invariant) in &mut self.invariants {
+            invariant.labels = labels.remove(number).unwrap_or_default();
+        }
     }
 
     pub fn invariant(&mut self, of_leader: usize) -> &mut Invariant {

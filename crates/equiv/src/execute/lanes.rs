@@ -5,7 +5,6 @@ use sassure_lang::ir::{Action, BinaryOp, Effect, Node, Term, UnaryOp};
 
 use super::executor::Executor;
 use super::fusion;
-use super::state::Unwritten;
 use super::step::Step;
 use crate::setup::program::Register;
 use crate::terms::path::Path;
@@ -194,9 +193,8 @@ impl Step<'_, '_> {
             executor.log.write(&self.state.strand, register, value);
         }
         let old = self.state.read(executor.world, setting, register);
-        let is_unwritten = setting.isa()[register.0].prefix.is_some()
-            && !self.state.registers.contains_key(&register);
-        let new = if is_unwritten && executor.unwritten() == Unwritten::Adopts {
+        let is_unwritten = !self.state.registers.contains_key(&register);
+        let new = if is_unwritten && executor.unwritten().adopts(setting, register) {
             value
         } else {
             let width = executor.world.width(value);

@@ -41,6 +41,16 @@ pub enum Unwritten {
     Adopts,
 }
 
+impl Unwritten {
+    /// A shuffle may well read a register that only some lanes have written. What the others have
+    /// there stays open, until the compiler's choice is found.
+    pub fn adopts(self, setting: &Setting, register: Register) -> bool {
+        self == Unwritten::Adopts
+            && setting.isa()[register.0].prefix.is_some()
+            && !setting.flow.gathered.contains(&register)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     /// A listing has no more instructions.
@@ -113,7 +123,7 @@ impl State {
         let written = self.registers.keys().chain(other.registers.keys());
         let written: BTreeSet<Register> = written.copied().collect();
         for register in written {
-            if unwritten == Unwritten::Adopts && setting.isa()[register.0].prefix.is_some() {
+            if unwritten.adopts(setting, register) {
                 let Some(&theirs) = other.registers.get(&register) else {
                     continue;
                 };

@@ -299,6 +299,7 @@ impl Step<'_, '_> {
         if !is_source || op.result_format(format).is_none() {
             let value = rewrite::float(world, op, format, operands, rounding);
             if op.is_comparison() {
+                self.executor.note(&path, value);
                 return value;
             }
             return self.executor.share(&path, value);

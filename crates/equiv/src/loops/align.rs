@@ -18,6 +18,8 @@ use crate::terms::world::World;
 const MAX_ROUNDS: u32 = 64;
 /// How many of the leader's choices on the way to a loop are told apart.
 const MAX_CHOICES: u32 = 4;
+/// A round may compute nothing new from one sample, so this many are tried.
+const MAX_WITNESSES: usize = 4;
 /// Small numbers are equal by chance, so a large one counts this many times as much.
 const LARGE_WEIGHT: u32 = 8;
 /// A load may move into another round, but a result hardly does, so it counts this many times.
@@ -130,39 +132,43 @@ impl Executor<'_> {
             .map(|member| self.member_value(state, member))
             .collect();
         let witnesses = self.oracle.witnesses_on(self.world, path);
-        witnesses.into_iter().take(2).find_map(|witness| {
-            let earlier = self.matcher()?.pieces_in(witness, 32);
-            let witness = self.oracle.witness(witness);
-            let mut leader = SampleRun::new(self.world, witness, &product.shape, &product.entries);
-            let mut own = SampleRun::new(self.world, witness, shape, &entries);
-            let theirs = [(); 3].map(|()| {
-                let words = leader.round(self.world);
-                words.iter().map(|word| word.value).collect()
-            });
-            let is_earlier = |word: u32| {
-                let pieces = earlier.with_value(word.into());
-                is_large(word)
-                    && pieces
-                        .first()
-                        .is_some_and(|piece| piece.position < product.position)
-            };
-            let [own_steps, their_steps] = [shape, &product.shape].map(|shape| {
-                let steps = shape
-                    .counters
-                    .iter()
-                    .map(|counter| witness.value(self.world, counter.step) as i32);
-                steps
-                    .map(i32::unsigned_abs)
-                    .filter(|&step| step != 0)
-                    .collect::<Vec<u32>>()
-            });
-            rounds_in_one(
-                || own.round(self.world),
-                &theirs,
-                is_earlier,
-                by_steps(&own_steps, &their_steps),
-            )
-        })
+        witnesses
+            .into_iter()
+            .take(MAX_WITNESSES)
+            .find_map(|witness| {
+                let earlier = self.matcher()?.pieces_in(witness, 32);
+                let witness = self.oracle.witness(witness);
+                let mut leader =
+                    SampleRun::new(self.world, witness, &product.shape, &product.entries);
+                let mut own = SampleRun::new(self.world, witness, shape, &entries);
+                let theirs = [(); 3].map(|()| {
+                    let words = leader.round(self.world);
+                    words.iter().map(|word| word.value).collect()
+                });
+                let is_earlier = |word: u32| {
+                    let pieces = earlier.with_value(word.into());
+                    is_large(word)
+                        && pieces
+                            .first()
+                            .is_some_and(|piece| piece.position < product.position)
+                };
+                let [own_steps, their_steps] = [shape, &product.shape].map(|shape| {
+                    let steps = shape
+                        .counters
+                        .iter()
+                        .map(|counter| witness.value(self.world, counter.step) as i32);
+                    steps
+                        .map(i32::unsigned_abs)
+                        .filter(|&step| step != 0)
+                        .collect::<Vec<u32>>()
+                });
+                rounds_in_one(
+                    || own.round(self.world),
+                    &theirs,
+                    is_earlier,
+                    by_steps(&own_steps, &their_steps),
+                )
+            })
     }
 }
 

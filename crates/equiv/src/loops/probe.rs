@@ -17,6 +17,10 @@ use crate::setup::program::Register;
 use crate::terms::rewrite;
 use crate::terms::world::World;
 
+/// A short loop has at most this many rounds, and runs at most so many instructions.
+const MAX_SHORT_ROUNDS: usize = 20;
+const MAX_SHORT_STEPS: usize = 600;
+
 /// What one round has done, away from the run that asked for it.
 struct Trial {
     run: Run,
@@ -104,6 +108,28 @@ impl Executor<'_> {
             }
             return Ok(shape);
         }
+    }
+
+    /// True if the loop ends after a few rounds, whatever the data. A compiler may keep an array in
+    /// registers there, which no invariant about memory could follow.
+    pub fn is_short(&mut self, number: usize, entry: &State) -> Result<bool, Halt> {
+        let nest = &self.setting.flow.graph.nest;
+        let nodes = nest.loops[number].nodes.clone();
+        if nodes
+            .clone()
+            .any(|node| nest.child_with(Some(number), node).is_some())
+        {
+            return Ok(false);
+        }
+        let mut state = entry.clone();
+        for _ in 0..MAX_SHORT_ROUNDS.min(MAX_SHORT_STEPS / nodes.len()) {
+            match self.try_round(number, state)?.again {
+                None => return Ok(true),
+                Some(again) if again.path == entry.path => state = again,
+                Some(_) => break,
+            }
+        }
+        Ok(false)
     }
 
     /// How a probe gets past an inner loop: the first round shows its values, and a round from any

@@ -29,8 +29,13 @@ impl Executor<'_> {
         match self.role {
             Role::Probe => self.pass_over(number, state),
             _ if self.plan.loops == Loops::Unrolled => self.unroll(number, state),
-            Role::Leader if self.guesses.unrolled.contains(&number) => self.unroll(number, state),
-            Role::Leader => self.lead_loop(number, state),
+            Role::Leader => {
+                if self.guesses.unrolled.contains(&number) || self.is_short(number, &state)? {
+                    self.unroll(number, state)
+                } else {
+                    self.lead_loop(number, state)
+                }
+            }
             Role::Follower(_) => self.follow_loop(number, state),
         }
     }

@@ -26,6 +26,14 @@ impl Matcher<'_> {
     /// The lemma's sequence where its requirement holds, and elsewhere its operation. `None` if the
     /// leader lacks its estimates.
     pub fn expand(&mut self, path: &Path, lemma: &Lemma, arguments: &[Term]) -> Option<Expanded> {
+        // A long sequence tests its floats in many ways, none of which depends on how they came about.
+        if format_of(lemma).is_some() && !lemma.is_approximate() {
+            for &argument in arguments {
+                if self.is_settled(argument) && self.world.node(argument).is_float_arithmetic() {
+                    self.world.sealed.insert(argument);
+                }
+            }
+        }
         let mut expansion = Expansion {
             matcher: self,
             lemma,

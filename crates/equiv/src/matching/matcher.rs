@@ -8,7 +8,7 @@ use sassure_lang::ir::{BinaryOp, Looseness, Node, Space, Term, mask, sign_extend
 
 use super::index::{Index, Piece, Pieces};
 use crate::execute::run::Run;
-use crate::oracle::{Oracle, is_product};
+use crate::oracle::{Oracle, is_high_product, tests_arithmetic};
 use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::rewrite;
@@ -144,8 +144,7 @@ impl Matcher<'_> {
         }
         let whole = self.in_words(path, value)?;
         let usual = self.world.canonical(whole);
-        let is_high_product = matches!(self.world.node(usual), Node::Slice(product, 1..) if is_product(self.world, product));
-        if is_high_product && !self.is_settled(usual) {
+        if is_high_product(self.world, usual) && !self.is_settled(usual) {
             // What is worked out from it then has nothing in it that is hard for the solver.
             self.world.prefer(whole);
             return Some(whole);
@@ -371,6 +370,13 @@ impl Matcher<'_> {
             {
                 continue;
             }
+            // A witness that passes the leader's value by is the likeliest to rule it out.
+            let theirs = &self.leader.cut_points[piece.position].path;
+            if !self.oracle.is_within(self.world, path, theirs)
+                && !self.oracle.seem_equal(self.world, path, a, b)
+            {
+                continue;
+            }
             if self.oracle.proves_equal(self.world, path, a, b) {
                 self.memo.position = piece.position;
                 return Some(candidate);
@@ -417,9 +423,8 @@ impl Matcher<'_> {
     }
 
     fn equal_condition(&mut self, path: &Path, condition: Term) -> Option<Term> {
-        if let Some(inner) = self.world.negated(condition)
-            && self.is_settled(inner)
-        {
+        let opposite = self.world.not(condition);
+        if self.is_settled(opposite) {
             return Some(condition);
         }
         if let Some(holds) = self.oracle.decides(self.world, path, condition) {
@@ -427,9 +432,12 @@ impl Matcher<'_> {
         }
         let (witness, pieces) = self.pieces(path, 1)?;
         let seen = self.oracle.value(self.world, witness, condition);
-        let opposite = self.world.not(condition);
         for (wanted, value) in [(condition, seen), (opposite, seen ^ 1)] {
             let mut pieces = pieces.with_value(value).to_vec();
+            pieces.retain(|piece| {
+                let theirs = self.leader.cut_points[piece.position].term;
+                tests_arithmetic(self.world, theirs) == tests_arithmetic(self.world, condition)
+            });
             self.sort_by_nearness(&mut pieces, condition);
             if let Some(theirs) = self.first_proved(path, pieces, 1, |_, theirs| [wanted, theirs]) {
                 let is_opposite = wanted == opposite;

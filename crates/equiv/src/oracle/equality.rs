@@ -8,6 +8,7 @@ use sassure_lang::ir::{FloatOp, Node, Term};
 
 use super::paths::{Method, Oracle, Question};
 use super::window::Window;
+use super::witness::Abstraction;
 use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::query::Answer;
@@ -103,6 +104,9 @@ impl Oracle {
         if plain != [a, b] {
             return self.prove(world, path, plain, budget);
         }
+        if self.differ_in_chains(world, path, &window, [a, b]) {
+            return false;
+        }
         if have_the_same_arms(world, [a, b]) && self.choose_alike(world, path, [a, b]) {
             return true;
         }
@@ -127,7 +131,11 @@ impl Oracle {
         if self.holds_unfolded(world, &window, local.goal) {
             return true;
         }
-        if self.differ_in_extrema(world, path, &window, [a, b]) {
+        let has_extrema = window
+            .inside
+            .iter()
+            .any(|&term| extremum::is_folded(world, term));
+        if has_extrema && self.differ_under(world, path, Abstraction::Extrema, [a, b]) {
             return false;
         }
         let simpler = self.specialised(world, path, &window, [a, b], true);
@@ -176,28 +184,6 @@ impl Oracle {
                         self.ask(world, &local, Method::Integers, 2),
                         Answer::Impossible
                     )))
-    }
-
-    /// True if the two are equal only by what their extrema are, which the solver does not see.
-    fn differ_in_extrema(
-        &mut self,
-        world: &mut World,
-        path: &Path,
-        window: &Window,
-        [a, b]: [Term; 2],
-    ) -> bool {
-        if !window
-            .inside
-            .iter()
-            .any(|&term| extremum::is_folded(world, term))
-        {
-            return false;
-        }
-        let witnesses = self.witnesses_on(world, path);
-        witnesses.first().is_some_and(|&number| {
-            let mut witness = self.witness(number).with_abstract_extrema();
-            witness.is_on(world, path) && witness.value(world, a) != witness.value(world, b)
-        })
     }
 
     /// True if the window has a few extrema, and the goal is impossible given what those are.

@@ -2,7 +2,7 @@
 //! A product that one side takes whole and the other in words then has one normal form.
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::{BinaryOp, Builder, Node, Term};
+use sassure_lang::ir::{BinaryOp, Builder, Node, Term, mask};
 
 use super::paths::Oracle;
 use super::window::Window;
@@ -75,7 +75,10 @@ impl Oracle {
             let mut copier = Copier {
                 world,
                 window,
-                zeros: &|term| self.zeros_of(world, path, term),
+                zeros: &|term| {
+                    self.zeros_of(world, path, term)
+                        | !world.possible_ones(term) & mask(world.width(term))
+                },
                 parts_of: &parts_of,
                 signs: signs
                     .map(|(nth, &word)| (word, case >> nth & 1 == 1))

@@ -22,4 +22,4 @@ pub mod witness;
 mod zeros;
 
 pub use paths::Oracle;
-pub use window::{is_made_from, is_product};
+pub use window::{is_high_product, is_made_from, is_product, tests_arithmetic};

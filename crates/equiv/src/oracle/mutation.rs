@@ -5,7 +5,7 @@ use sassure_lang::ir::{Term, mask};
 
 use super::paths::Oracle;
 use super::window::Window;
-use super::witness::Witness;
+use super::witness::{Abstraction, Witness};
 use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::values::draw;
@@ -16,6 +16,7 @@ const TRIES: usize = 12;
 const SEARCH_SIZE: usize = 30;
 /// A condition with more terms takes too long to try.
 const MAX_SIZE: usize = 300;
+const LONG_CHAIN: usize = 16;
 /// A step of a multiple of this keeps an address or a stride aligned.
 const STEP: u128 = 32;
 
@@ -43,6 +44,41 @@ impl Oracle {
             let base = self.witness(witnesses[nth % witnesses.len()]);
             let mut changed = mutated(world, base, &unknowns, rng);
             changed.value(world, a) != changed.value(world, b) && self.keeps(world, path, changed)
+        })
+    }
+
+    /// True if the two have long chains of float arithmetic, and are equal only by what that gives.
+    /// Which of many results is the least, for one, is hard to change through the unknowns.
+    pub(super) fn differ_in_chains(
+        &mut self,
+        world: &mut World,
+        path: &Path,
+        window: &Window,
+        pair: [Term; 2],
+    ) -> bool {
+        let floats = window
+            .inside
+            .iter()
+            .filter(|&&term| world.node(term).is_float_arithmetic());
+        // The last step of a lemma may need the identities of floats.
+        floats.count() >= LONG_CHAIN
+            && self.patience == 1
+            && (0..TRIES as u64)
+                .any(|seed| self.differ_under(world, path, Abstraction::Arithmetic(seed), pair))
+    }
+
+    /// True if the two differ on the path once these operations are other functions.
+    pub(super) fn differ_under(
+        &mut self,
+        world: &mut World,
+        path: &Path,
+        abstraction: Abstraction,
+        [a, b]: [Term; 2],
+    ) -> bool {
+        let witnesses = self.witnesses_on(world, path);
+        witnesses.iter().rev().take(2).any(|&number| {
+            let mut witness = self.witness(number).abstracted(abstraction);
+            witness.value(world, a) != witness.value(world, b) && witness.is_on(world, path)
         })
     }
 

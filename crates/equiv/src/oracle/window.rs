@@ -135,6 +135,13 @@ pub fn is_made_from(world: &World, value: Term, part: Term) -> bool {
         .any(|term| term == part)
 }
 
+/// True if the condition is only a few steps from a result of float arithmetic.
+pub fn tests_arithmetic(world: &World, condition: Term) -> bool {
+    let edge = Window::below(world, condition, 4 * FEW_STEPS).edge;
+    edge.iter()
+        .any(|&term| world.node(term).is_float_arithmetic())
+}
+
 /// True for a product or a quotient that is hard for bit-blasting.
 pub fn is_product(world: &World, term: Term) -> bool {
     match world.node(term) {
@@ -150,6 +157,20 @@ pub fn is_product(world: &World, term: Term) -> bool {
                 .is_none_or(|by| ones(by) > MAX_ONES)
         }
         Node::Binary(BinaryOp::Divide | BinaryOp::Remainder, ..) => true,
+        _ => false,
+    }
+}
+
+/// True for the upper part of such a product, or of a sum that has one.
+pub fn is_high_product(world: &World, term: Term) -> bool {
+    match world.node(term) {
+        Node::Binary(BinaryOp::Concat, zeros, low) if world.is_constant(zeros, 0u8) => {
+            is_high_product(world, low)
+        }
+        Node::Slice(whole, 1..) => match world.node(whole) {
+            Node::Binary(BinaryOp::Add, a, b) => is_product(world, a) || is_product(world, b),
+            _ => is_product(world, whole),
+        },
         _ => false,
     }
 }

@@ -9,12 +9,12 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use sassure_lang::ir::{BinaryOp, Input, LANES, Node, Rounding, Term, mask};
+use sassure_lang::ir::{BinaryOp, FloatOp, Input, LANES, Node, Rounding, Term, mask};
 use sassure_semantics::float;
 
 use crate::terms::extremum;
 use crate::terms::path::{Literal, Path};
-use crate::terms::values::{Style, draw};
+use crate::terms::values::{Style, draw, is_nan};
 use crate::terms::world::{Assignment, Unknown, World};
 
 const BLOCKS: [[u128; 3]; 4] = [[256, 1, 1], [16, 16, 1], [32, 8, 2], [64, 2, 1]];
@@ -30,14 +30,21 @@ pub struct Witness {
     pub is_exact: bool,
     /// True if the hardware gives each result just as the spec does.
     is_quiet: bool,
-    /// True if an extremum is just some function, as it is to the solver.
-    is_abstract: bool,
+    abstraction: Option<Abstraction>,
     /// The conditions that it has been made to meet. Elsewhere they would set it at odds with itself.
     forced: Vec<Literal>,
     fixed_terms: FxHashMap<Term, u128>,
     /// By a digest of an operation and its operands' values, so that equal ones stay equal.
     fixed_results: FxHashMap<u64, u128>,
     values: FxHashMap<Term, u128>,
+}
+
+/// What a witness takes for just some function, as the solver does.
+#[derive(Clone, Copy)]
+pub enum Abstraction {
+    Extrema,
+    /// Those, and sums and products of floats, by this seed.
+    Arithmetic(u64),
 }
 
 impl Witness {
@@ -47,7 +54,7 @@ impl Witness {
             pointers,
             is_exact: true,
             is_quiet: false,
-            is_abstract: false,
+            abstraction: None,
             forced: Vec::new(),
             fixed_terms: FxHashMap::default(),
             fixed_results: FxHashMap::default(),
@@ -75,9 +82,9 @@ impl Witness {
         self
     }
 
-    pub fn with_abstract_extrema(&self) -> Witness {
+    pub fn abstracted(&self, abstraction: Abstraction) -> Witness {
         Witness {
-            is_abstract: true,
+            abstraction: Some(abstraction),
             ..self.with([])
         }
     }
@@ -168,7 +175,7 @@ impl Witness {
                 self.unknown(world.unknown(number), rng, width)
             }
             Node::Apply(number, both)
-                if !self.is_abstract
+                if self.abstraction.is_none()
                     && let Unknown::Extremum(shape) = *world.unknown(number) =>
             {
                 extremum::value(world, shape, self.value(world, both))
@@ -185,7 +192,21 @@ impl Witness {
             Node::Float(op, format, operands, rounding) => {
                 let operands = operands.map(|operand| self.value(world, operand));
                 let rounding = Rounding::from_bits(self.value(world, rounding));
-                float::apply(op, format, operands, rounding)
+                let result = float::apply(op, format, operands, rounding);
+                match self.abstraction {
+                    Some(Abstraction::Arithmetic(seed))
+                        if matches!(
+                            op,
+                            FloatOp::Add | FloatOp::Multiply | FloatOp::MultiplyAdd
+                        ) && !is_nan(format, result) =>
+                    {
+                        data(
+                            &mut Rng::with_seed(FxBuildHasher.hash_one((seed, result))),
+                            width,
+                        )
+                    }
+                    _ => result,
+                }
             }
             Node::Binary(op, a, b) => {
                 let left = self.value(world, a);

@@ -6,12 +6,17 @@ use sassure_lang::ir::{LANES, Space};
 use sassure_runtime::{FaultKind, Stop};
 
 use super::difference::Place;
+use super::machine::MACHINES;
 use super::races::Conflicts;
 use super::record::{Record, Stored, Thread, Touch};
 use super::replay::Replay;
 use crate::claims::safety::CELL_BYTES;
-use crate::setup::mode::Location;
+use crate::setup::mode::{Location, Mode};
 use crate::setup::setting::Setting;
+
+/// A difference that may come of an inexact result counts only if it is this many times as large as
+/// any that other machines make.
+const MARGIN: u64 = 1024;
 
 /// What the terms say will differ.
 pub enum Evidence {
@@ -73,12 +78,15 @@ pub fn locate(
         Evidence::Indirect => pair.anywhere(live_out),
     };
     // Direct evidence is of bits that have no taint, so the rest of the run may be inexact.
-    let is_inexact =
-        conflicts.reads_unwritten_local || records.iter().any(|record| record.is_inexact);
-    match located {
-        None => Outcome::Same,
-        Some(_) if is_inexact && matches!(evidence, Evidence::Indirect) => Outcome::Unsure,
-        Some(located) => Outcome::Differs(located),
+    let has_choice = conflicts.reads_unwritten_local || records.iter().any(|one| one.has_choice);
+    let is_inexact = records.iter().any(|record| record.is_inexact);
+    match (located, evidence) {
+        (None, _) => Outcome::Same,
+        (_, Evidence::Indirect) if has_choice => Outcome::Unsure,
+        (_, Evidence::Indirect) if is_inexact => pair
+            .on_any_machine(live_out)
+            .map_or(Outcome::Unsure, Outcome::Differs),
+        (Some(located), _) => Outcome::Differs(located),
     }
 }
 
@@ -154,20 +162,52 @@ impl Pair<'_> {
             .or_else(|| self.in_live_registers(live_out))
     }
 
+    /// A word in which two kernels are much further apart than what the spec does not know can move
+    /// either. PTX leaves more open than a machine does, so this is not for it.
+    fn on_any_machine(&self, live_out: &[Location]) -> Option<Located> {
+        let replay = self.replay;
+        if replay.settings[0].mode != Mode::Kernels
+            || self.records.iter().any(|one| one.stop.is_some())
+        {
+            return None;
+        }
+        let mut others: Vec<(usize, Stored)> = Vec::new();
+        for machine in MACHINES {
+            for (side, setting) in replay.settings.iter().enumerate() {
+                let record = replay
+                    .record_on(setting, machine)
+                    .filter(|one| one.stop.is_none())?;
+                others.push((side, record.stored(replay.thread)));
+            }
+        }
+        let is_far = |&(space, address): &(Space, u64)| {
+            let word = |stored| replay.word(stored, space, address);
+            let usual = self.stored.each_ref().map(word);
+            let moves = others
+                .iter()
+                .map(|(side, stored)| word(stored).abs_diff(usual[*side]));
+            let spread = u64::from(moves.max().unwrap_or(0)) + 1;
+            u64::from(usual[0].abs_diff(usual[1])) > MARGIN * spread
+        };
+        let mut words = self.live_words(live_out).into_iter().filter(is_far);
+        words.find_map(|(space, address)| self.in_word(space, address, u32::MAX))
+    }
+
     fn in_live_memory(&self, live_out: &[Location]) -> Option<Located> {
+        let mut words = self.live_words(live_out).into_iter();
+        words.find_map(|(space, address)| self.in_word(space, address, u32::MAX))
+    }
+
+    /// The words that either has stored to, and that have to agree.
+    fn live_words(&self, live_out: &[Location]) -> BTreeSet<(Space, u64)> {
         let is_live = |space: Space| match live_out {
             [] => self.replay.is_listing() || space == Space::Global,
             _ => live_out.contains(&Location::Memory(space)),
         };
-        let words: BTreeSet<(Space, u64)> = self
-            .stored
-            .iter()
-            .flat_map(Stored::keys)
-            .filter(|&&(space, _)| is_live(space))
-            .map(|&(space, address)| (space, address & !3))
-            .collect();
-        let mut words = words.into_iter();
-        words.find_map(|(space, address)| self.in_word(space, address, u32::MAX))
+        let bytes = self.stored.iter().flat_map(Stored::keys);
+        let live = bytes.filter(|&&(space, _)| is_live(space));
+        live.map(|&(space, address)| (space, address & !3))
+            .collect()
     }
 
     fn in_live_registers(&self, live_out: &[Location]) -> Option<Located> {

@@ -6,12 +6,13 @@
 //! | `refuter`, `shrink` | Starts from values under which a claim fails |
 //! | `trial` | Starts from random testing |
 //! | `replay`, `record` | Run both programs, and keep what they did |
-//! | `locate`, `races` | Judge whether a difference counts |
+//! | `locate`, `races`, `machine` | Judge whether a difference counts |
 //! | `describe`, `trace`, `difference` | Show it |
 
 mod describe;
 pub mod difference;
 mod locate;
+mod machine;
 mod races;
 mod record;
 pub mod refuter;

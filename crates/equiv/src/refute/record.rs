@@ -8,7 +8,7 @@ use sassure_lang::ir::{
     Action, Behaviour, FloatFormat, FloatOp, Input, LANES, Looseness, Node, Space,
 };
 use sassure_runtime::{Bound, FaultKind, Registers, Stop};
-use sassure_semantics::{Change, Observed, run_observed};
+use sassure_semantics::{Change, Departure, Observed, run_departing};
 
 use crate::setup::body::registers_read;
 use crate::setup::program::Register;
@@ -29,9 +29,10 @@ pub struct Record {
     pub registers: Registers,
     /// True if that thread exited, other than by a plain exit at the end of the code.
     pub exited: bool,
-    /// True if the hardware, or a compiler within its rights, could have given some value of the
-    /// run otherwise.
+    /// True if the hardware could have given some value of the run otherwise.
     pub is_inexact: bool,
+    /// True if it has a NaN, or anything else in which a compiler has a choice.
+    pub has_choice: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,7 +74,13 @@ pub type Stored = BTreeMap<(Space, u64), (u8, Thread)>;
 
 impl Record {
     /// Runs these blocks, up to the first that stops.
-    pub fn of(setting: &Setting, bound: &Bound, blocks: Range<u64>, followed: Thread) -> Record {
+    pub fn of(
+        setting: &Setting,
+        bound: &Bound,
+        blocks: Range<u64>,
+        followed: Thread,
+        departure: Option<Departure>,
+    ) -> Record {
         let launch = &bound.launch;
         let mut recorder = Recorder {
             setting,
@@ -96,7 +103,14 @@ impl Record {
             recorder.warps = (0..launch.warps_per_block()).map(new_warp).collect();
             let code = setting.program.code;
             let mut observe = |step: Observed| recorder.observe(&step);
-            let report = run_observed(code, launch, &bound.global, block..block + 1, &mut observe);
+            let report = run_departing(
+                code,
+                launch,
+                &bound.global,
+                block..block + 1,
+                &mut observe,
+                departure,
+            );
             if report.stop.is_some() {
                 recorder.record.stop = report.stop;
                 break;
@@ -196,11 +210,11 @@ impl Recorder<'_> {
                 warp.barriers += 1;
                 // What comes of a barrier that only part of a warp is at depends on how the
                 // compiler brings lanes together.
-                self.record.is_inexact |= step.active != warp.live;
+                self.record.has_choice |= step.active != warp.live;
             }
             self.record.is_inexact |= step.is_tainted;
             self.record.is_inexact |= self.reads_uninitialised(step, behaviour);
-            self.record.is_inexact |= self.leaves_a_choice(step, behaviour);
+            self.record.has_choice |= self.leaves_a_choice(step, behaviour);
             self.note_writes(step);
         }
         self.warps[step.warp].live &= !step.exits;

@@ -4,6 +4,7 @@
 //! start's values, and the program runs again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use sassure_lang::ir::{Space, mask};
@@ -11,6 +12,7 @@ use sassure_program::BANK_BYTES;
 use sassure_runtime::{Argument, Bound, FaultKind, Global, Launch, Mapping, Registers, bind};
 
 use super::difference::Witness;
+use super::machine::Machine;
 use super::record::{Record, Stored, Thread};
 use crate::claims::safety::MAX_OWN_BYTES;
 use crate::setup::setting::Setting;
@@ -150,12 +152,31 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn record(&mut self, setting: &Setting, deadline: Instant) -> Option<Record> {
-        let blocks = if self.is_small() && !self.is_listing() {
+    /// Runs a kernel again on another machine, in the memory that it has turned out to want.
+    pub fn record_on(&self, setting: &Setting, machine: Machine) -> Option<Record> {
+        let mut bound = self
+            .bind_kernel(setting)
+            .filter(|_| Instant::now() < self.deadline)?;
+        bound.launch.registers = machine.registers(setting);
+        let depart = |kind, value, width| machine.result(kind, value, width);
+        Some(Record::of(
+            setting,
+            &bound,
+            self.blocks(),
+            self.thread,
+            Some(&depart),
+        ))
+    }
+
+    fn blocks(&self) -> Range<u64> {
+        if self.is_small() && !self.is_listing() {
             0..self.launch.blocks()
         } else {
             self.thread.block..self.thread.block + 1
-        };
+        }
+    }
+
+    fn record(&mut self, setting: &Setting, deadline: Instant) -> Option<Record> {
         // A run cannot be stopped midway, so it gets more steps only while they seem to fit in.
         let mut steps = FIRST_STEPS;
         loop {
@@ -166,7 +187,7 @@ impl<'a> Replay<'a> {
                 self.bind_kernel(setting)?
             };
             bound.launch.max_steps = steps.min(self.launch.max_steps);
-            let record = Record::of(setting, &bound, blocks.clone(), self.thread);
+            let record = Record::of(setting, &bound, self.blocks(), self.thread, None);
             if record.fault() == Some(&FaultKind::StepLimit) && steps < self.launch.max_steps {
                 if Instant::now() + started.elapsed() * STEP_GROWTH >= self.deadline {
                     return None;

@@ -1,5 +1,6 @@
 //! A program's behaviours, its graph, and what its instructions can do at all.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
@@ -7,10 +8,10 @@ use sassure_lang::ir::{Action, Behaviour, Builder, Effect, Input, Node, Order, S
 use sassure_program::Decoded;
 use sassure_runtime::Unsupported;
 
-use super::body::Body;
+use super::body::{Body, registers_read};
 use super::graph::Graph;
 use super::nest::Heads;
-use super::program::Program;
+use super::program::{Program, Register};
 use crate::reason::Obstacle;
 
 pub struct Flow {
@@ -29,6 +30,8 @@ pub struct Flow {
     pub copies: bool,
     /// True if some instruction updates a register that each group of lanes has once.
     pub updates_groups: bool,
+    /// The registers whose values some instruction hands to other lanes.
+    pub gathered: BTreeSet<Register>,
 }
 
 impl Flow {
@@ -50,8 +53,16 @@ impl Flow {
             gives_way: false,
             copies: false,
             updates_groups: false,
+            gathered: BTreeSet::new(),
         };
         for behaviour in flow.behaviours.iter().flatten() {
+            let terms = &behaviour.terms;
+            if terms
+                .iter()
+                .any(|term| matches!(terms.node(term), Node::Gather(..)))
+            {
+                flow.gathered.extend(registers_read(behaviour));
+            }
             for effect in &behaviour.effects {
                 match effect.action {
                     Action::Yield { gives_way: true } => flow.gives_way = true,

@@ -29,6 +29,11 @@ impl Bounds {
         self.0[term.index()]
     }
 
+    /// `None` if the term has not been asked about yet.
+    pub fn known(&self, term: Term) -> Option<Bound> {
+        self.0.get(term.index()).copied()
+    }
+
     /// Either part may pass the term's width.
     fn find(&self, terms: &Terms, term: Term) -> Bound {
         let of = |operand: Term| self.0[operand.index()];

@@ -230,6 +230,14 @@ impl Copier<'_> {
         if let Node::Var(_) | Node::Apply(..) = node {
             self.leaves.push(Leaf { own, in_world });
         }
+        // A variable has lost what the term's shape says of it.
+        let own = match node {
+            Node::Var(_) => {
+                self.terms
+                    .binary_constant(BinaryOp::And, own, self.world.possible_ones(in_world))
+            }
+            _ => own,
+        };
         self.copies.insert(in_world, own);
         own
     }

@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_lang::ir::{
-    BinaryOp, Builder, FloatFormat, FloatOp, Input, LANES, Node, Space, Term, UnaryOp,
+    BinaryOp, Builder, FloatFormat, FloatOp, Input, LANES, Node, Space, Term, UnaryOp, mask,
 };
 
 use super::newest::missing;
@@ -242,6 +242,12 @@ impl World {
     /// No value of the term is above this.
     pub fn greatest(&mut self, term: Term) -> u128 {
         self.ring.bounds.of(&self.terms, term).greatest
+    }
+
+    /// The bits that may be set in the term.
+    pub fn possible_ones(&self, term: Term) -> u128 {
+        let bound = self.ring.bounds.known(term);
+        bound.map_or(mask(self.width(term)), |bound| bound.ones)
     }
 
     /// An input of the launch, within the limits that every GPU has.

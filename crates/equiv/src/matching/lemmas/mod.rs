@@ -91,6 +91,20 @@ pub fn instances(terms: &Terms, term: Term) -> Vec<Instance> {
 }
 
 impl Lemma {
+    /// True if its operation is only promised to be near the truth.
+    pub fn is_approximate(&self) -> bool {
+        let is_estimate = |part| {
+            matches!(
+                self.terms.node(part),
+                Node::Loose(Looseness::Approximate(_), _)
+            )
+        };
+        self.terms
+            .cone([self.operation])
+            .into_iter()
+            .any(is_estimate)
+    }
+
     fn new(isa: &Isa, instr: &Instr) -> Lemma {
         let form = &isa.forms[instr.forms.start];
         let behaviour = &form.cases[0].behaviour;
@@ -216,7 +230,6 @@ mod tests {
                     .into_iter()
                     .any(|part| is_it(terms.node(part)))
             };
-            let is_estimate = has(|node| matches!(node, Node::Loose(Looseness::Approximate(_), _)));
             let is_float = has(|node| matches!(node, Node::Float(..)));
             let format = if width == 64 {
                 FloatFormat::F64
@@ -235,7 +248,7 @@ mod tests {
                 let [wanted, found] =
                     [lemma.operation, lemma.sequence].map(|term| values[term.index()]);
                 let are_nans = is_float && is_nan(format, wanted) && is_nan(format, found);
-                let allowed = if is_estimate { 2 } else { 0 };
+                let allowed = if lemma.is_approximate() { 2 } else { 0 };
                 let name = &lemma.assumption;
                 assert!(
                     are_nans || wanted.abs_diff(found) <= allowed,
