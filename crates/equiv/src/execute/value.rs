@@ -13,6 +13,7 @@ use super::noise::{Argument, Noise};
 use super::run::Inexact;
 use super::step::Step;
 use crate::matching::lemmas;
+use crate::oracle::is_product;
 use crate::setup::graph::topmost;
 use crate::terms::bitwise::Function;
 use crate::terms::rewrite;
@@ -293,6 +294,10 @@ impl Step<'_, '_> {
             let value = rewrite::integer(world, node, width);
             if let Node::Select(..) | Node::BlockProduct(..) = node {
                 self.executor.note(&path, value);
+            } else if let Node::Slice(product, 1..) = node
+                && is_product(world, product)
+            {
+                return self.executor.share(&path, value);
             }
             return value;
         };

@@ -128,6 +128,28 @@ fn peephole(world: &mut World, node: Node, width: u32) -> Term {
         {
             world.binary_constant(ShiftLeft, a, factor.ilog2().into())
         }
+        // This is how the spec extends a sign that a field chooses.
+        Node::Binary(Subtract, flipped, sign)
+            if let Node::Binary(Xor, widened, bit) = world.node(flipped)
+                && let Node::Binary(Concat, zeros, narrow) = world.node(widened)
+                && bit == sign
+                && world.is_constant(zeros, 0u8)
+                && world.is_constant(sign, 1u128 << (world.width(narrow) - 1)) =>
+        {
+            world.resize_signed(narrow, width)
+        }
+        // A product of an odd width is as wide as its instruction needs, and not as its factors do.
+        Node::Binary(Multiply, a, b)
+            if !width.is_power_of_two()
+                && let [Node::SignExtend(a), Node::SignExtend(b)] =
+                    [a, b].map(|one| world.node(one))
+                && let enough = world.width(a) + world.width(b)
+                && enough < width =>
+        {
+            let [a, b] = [a, b].map(|factor| world.resize_signed(factor, enough));
+            let product = binary(world, Multiply, a, b);
+            world.resize_signed(product, width)
+        }
         Node::Binary(op @ (Add | Xor), a, second)
             if let Node::Binary(inner, base, first) = world.node(a)
                 && inner == op
