@@ -45,7 +45,7 @@ fn names_and_distances_are_risc_vs() {
 #[test]
 fn an_alias_is_explained_by_its_name_alone() {
     let desk = Desk::new();
-    for alias in ["not", "ret", "seqz", "jr"] {
+    for alias in ["addi", "mv", "not", "ret", "seqz", "jr", "bgtz"] {
         let report = &desk.json(&format!("explain {SPEC} {alias}"), 0)[0];
         assert_eq!(
             report["text"].as_str().unwrap().split(' ').next(),

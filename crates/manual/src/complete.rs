@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::{Diagnostic, Field, FieldKind, FormId, did_you_mean};
 
-use crate::examples::{is_sound, operand_fields, renumbered, typical};
+use crate::examples::{is_sound, operand_fields, renumbered, typical, unremarkable};
 use crate::mnemonic::{self, modifiers};
 use crate::parts::parts;
 
@@ -114,7 +114,12 @@ impl Search<'_> {
         if self.distance(&plain).lacking == 0 {
             return plain;
         }
-        for spelling in &self.codec.isa()[form].spellings {
+        let starts = [start.clone(), unremarkable(self.codec, start)];
+        let spellings = &self.codec.isa()[form].spellings;
+        for (start, spelling) in starts
+            .iter()
+            .flat_map(|start| spellings.iter().map(move |one| (start, one)))
+        {
             let mut pinned = start.clone();
             for &(field, value) in &spelling.pins {
                 pinned.fields[field] = value;

@@ -162,6 +162,24 @@ fn keeps_semantics(codec: &Codec, old: &Instruction, new: &Instruction) -> bool 
 }
 
 /// Not a power of two, which often has an alias. One that can be an offset suits any access.
+/// The instruction with operands that no alias is likely to single out: no wired register, no
+/// register twice and no zero.
+pub fn unremarkable(codec: &Codec, mut instruction: Instruction) -> Instruction {
+    let mut numbers = 5..;
+    for (index, field) in operand_fields(codec, instruction.form) {
+        match field.kind {
+            FieldKind::Flag | FieldKind::Enum(_) => {}
+            FieldKind::Register(file) => {
+                let file = &codec.isa()[file];
+                let free = numbers.find(|&number| file.wired_value(number).is_none());
+                instruction.fields[index] = free.unwrap_or(field.default);
+            }
+            _ => instruction.fields[index] = typical_number(field),
+        }
+    }
+    instruction
+}
+
 fn typical_number(field: &Field) -> u64 {
     match field.kind {
         FieldKind::Float(format) => one_and_a_half(format),
