@@ -17,8 +17,8 @@ pub mod step;
 mod taint;
 mod warp;
 
-pub use evaluate::Change;
 pub use block::Departure;
+pub use evaluate::Change;
 pub use grid::{run, run_departing, run_observed};
 pub use inspect::{evaluate_clauses, evaluate_clauses_on, evaluate_once};
 pub use run::Observed;

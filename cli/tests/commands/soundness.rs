@@ -343,3 +343,51 @@ fn every_assumption_is_printed() {
         assert!(report.contains(words), "{report}");
     }
 }
+
+#[test]
+fn a_maximum_in_an_unrolled_loop_is_no_minimum() {
+    edit_is_noticed("idioms", "row_maximum", "R2, R7, !PT", "R2, R7, PT");
+}
+
+#[test]
+fn a_partial_copy_reads_as_many_bytes() {
+    edit_is_noticed("idioms", "half_filled", "[R2.64+0x8]", "[R2.64+0x4]");
+}
+
+#[test]
+fn a_factor_that_lies_the_other_way_is_transposed() {
+    edit_is_noticed(
+        "idioms",
+        "transposed_factor",
+        "MOVM.16.MT88 R17, R12",
+        "MOV R17, R12",
+    );
+}
+
+#[test]
+fn a_reciprocal_keeps_its_rounding() {
+    edit_is_noticed(
+        "idioms",
+        "rounded_down",
+        "FFMA.RM R5, R5, R0",
+        "FFMA.RP R5, R5, R0",
+    );
+}
+
+#[test]
+fn a_difference_after_an_estimate_refutes_only_if_it_is_far_beyond_its_error() {
+    let desk = desk();
+    let listing = desk
+        .run("disasm proofs/idioms.cubin --kernel sum_of_powers", 0)
+        .stdout;
+    for (old, new, verdict) in [
+        ("R8, 0x1, 0x1f", "R8, 0x2, 0x1f", REFUTED),
+        // This moves each power by a few ulps, which is what the estimate may do.
+        ("R2, 0.125", "R2, 0.12500001", UNDECIDED),
+    ] {
+        assert!(listing.contains(old), "{listing}");
+        desk.write("edited.sass", listing.replacen(old, new, 1));
+        let pair = "equiv proofs/idioms.cubin edited.sass --kernel sum_of_powers --timeout 2";
+        desk.run(pair, verdict[0]);
+    }
+}

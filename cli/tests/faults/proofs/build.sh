@@ -20,7 +20,7 @@ with_ptx sm_90 special_register.cu smid '-DR="%%smid"'
 with_ptx sm_90 special_register.cu nsmid '-DR="%%nsmid"'
 compile sm_90 special_register.cu constant '-DR="12345"'
 compile sm_90 special_register.cu one '-DR="1"'
-with_ptx sm_80 async_copy.cu async_copy
+for name in async_copy idioms; do with_ptx sm_80 $name.cu $name; done
 for name in neighbours local_array wmma_stride ordering; do with_ptx sm_90 $name.cu $name; done
 assemble sm_90 two_way_loop.ptx two_way_loop
 assemble sm_75 ../runs/target_sm13.ptx target_sm13
