@@ -92,16 +92,16 @@ impl Circuit<'_> {
             .map(|_| self.gates.variable())
             .collect();
         let node = self.terms.node(term);
-        let mut orders = vec![operands(node)];
+        let mut orders = vec![node.operands()];
         // Every NaN result is the same one, so the first two operands of these commute.
         if let Node::Float(FloatOp::Add | FloatOp::Multiply | FloatOp::MultiplyAdd, ..) = node {
-            let mut swapped = operands(node);
+            let mut swapped = node.operands();
             swapped.swap(0, 1);
             orders.push(swapped);
         }
         for other in self.leaves.clone() {
             let theirs = self.terms.node(other);
-            let widths = |node| operands(node).into_iter().map(|one| self.terms.width(one));
+            let widths = |node: Node| node.operands().into_iter().map(|one| self.terms.width(one));
             let is_same_function = !matches!(node, Node::Var(_))
                 && node.map(|_| term) == theirs.map(|_| term)
                 && self.terms.width(other) == self.terms.width(term)
@@ -111,7 +111,7 @@ impl Circuit<'_> {
             }
             for order in &orders {
                 let mut are_equal = self.gates.truth;
-                for (own, their) in order.iter().zip(operands(theirs)) {
+                for (own, their) in order.iter().zip(theirs.operands()) {
                     let same = self.equal(&self.words[own].clone(), &self.words[&their].clone());
                     are_equal = self.gates.and(are_equal, same);
                 }
@@ -288,14 +288,4 @@ impl Circuit<'_> {
 
 fn inverted(word: &[Lit]) -> Word {
     word.iter().map(|&bit| !bit).collect()
-}
-
-/// A float operation's are those that it uses, and then its rounding.
-fn operands(node: Node) -> Vec<Term> {
-    if let Node::Float(op, _, floats, rounding) = node {
-        return [&floats[..op.arity()], &[rounding]].concat();
-    }
-    let mut operands = Vec::new();
-    node.for_each_operand(|operand| operands.push(operand));
-    operands
 }

@@ -227,7 +227,7 @@ impl Oracle {
             _ => {}
         }
 
-        let [left, mut right] = nodes.map(operands);
+        let [left, mut right] = nodes.map(Node::operands);
         if let Node::Float(op, ..) = nodes[0] {
             let commutes = matches!(op, FloatOp::Add | FloatOp::Multiply | FloatOp::MultiplyAdd);
             if commutes && !self.seem_equal(world, path, left[0], right[0]) {
@@ -398,14 +398,4 @@ fn choices(world: &World, window: &Window) -> Vec<Term> {
     }
     selects.sort_unstable();
     selects.into_iter().map(|(_, test)| test).collect()
-}
-
-/// A float operation's are those that it uses, and then its rounding.
-fn operands(node: Node) -> Vec<Term> {
-    if let Node::Float(op, _, floats, rounding) = node {
-        return [&floats[..op.arity()], &[rounding]].concat();
-    }
-    let mut operands = Vec::new();
-    node.for_each_operand(|operand| operands.push(operand));
-    operands
 }

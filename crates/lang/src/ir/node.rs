@@ -187,6 +187,16 @@ impl Node {
         });
     }
 
+    /// A float operation's are those that it uses, and then its rounding.
+    pub fn operands(self) -> Vec<Term> {
+        if let Node::Float(op, _, floats, rounding) = self {
+            return [&floats[..op.arity()], &[rounding]].concat();
+        }
+        let mut operands = Vec::new();
+        self.for_each_operand(|operand| operands.push(operand));
+        operands
+    }
+
     /// True if the node computes a float, or an integer from one, from its operands alone. Proofs
     /// leave such a node uninterpreted.
     pub fn is_float_arithmetic(self) -> bool {
