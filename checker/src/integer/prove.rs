@@ -46,8 +46,8 @@ pub fn rule_out(
     bad: Term,
     try_candidate: &mut impl FnMut(&mut Solver, &Model) -> Proof,
 ) -> Proof {
-    let Some(mut translation) = Translation::new(terms, bad) else {
-        return give_up("the polynomials grow too large");
+    let Some(mut translation) = Translation::new(terms, bad, solver.deadline) else {
+        return give_up("the polynomials grow too large, or time ran out");
     };
     let goal = Fact::always(&translation.unsigned(bad).polynomial - &Polynomial::constant(1));
     let mut algebra = translation.algebra;

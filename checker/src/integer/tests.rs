@@ -1,6 +1,9 @@
+use std::time::{Duration, Instant};
+
 use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{Signed, Zero};
+use sassure_lang::ir::{Builder, Node};
 
 use super::algebra::{Algebra, Atom};
 use super::polynomial::{Interval, Polynomial};
@@ -10,6 +13,10 @@ use crate::testing::{RandomTerm, patient_solver};
 
 fn value_of(polynomial: &Polynomial, atoms: &[BigInt]) -> BigInt {
     polynomial.evaluate(|monomial| monomial.iter().map(|&atom| &atoms[atom]).product())
+}
+
+fn in_an_hour() -> Instant {
+    Instant::now() + Duration::from_secs(3600)
 }
 
 fn contains(range: &Interval, value: &BigInt) -> bool {
@@ -37,7 +44,7 @@ fn every_real_input_satisfies_every_congruence_range_and_fact() {
     let mut facts = 0;
     for seed in 0..6000 {
         let RandomTerm { terms, root, model } = RandomTerm::new(seed);
-        let Some(translation) = Translation::new(&terms, root) else {
+        let Some(translation) = Translation::new(&terms, root, in_an_hour()) else {
             continue;
         };
         let bits = model.evaluate(&terms);
@@ -72,4 +79,13 @@ fn z3_refuses_to_certify_a_wrong_rewrite() {
     assert!(certify(&mut patient_solver(), &algebra).is_ok());
     algebra.rewrites[1].divisor = 9.into();
     assert!(certify(&mut patient_solver(), &algebra).is_err());
+}
+
+#[test]
+fn a_translation_stops_at_its_deadline() {
+    let mut terms = Builder::default();
+    let root = terms.add(Node::Var(0), 32);
+    let terms = terms.finish();
+    assert!(Translation::new(&terms, root, in_an_hour()).is_some());
+    assert!(Translation::new(&terms, root, Instant::now()).is_none());
 }

@@ -2,6 +2,8 @@
 //!
 //! Ring operations keep that with no reduction. Any other operation reduces its operands first.
 
+use std::time::Instant;
+
 use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 use sassure_lang::ir::{BinaryOp, Node, Term, Terms, UnaryOp, sign_extend};
@@ -30,8 +32,8 @@ struct Application {
 }
 
 impl<'t> Translation<'t> {
-    /// `None` if a polynomial grows too large.
-    pub fn new(terms: &'t Terms, root: Term) -> Option<Self> {
+    /// `None` if a polynomial grows too large, or the deadline passes.
+    pub fn new(terms: &'t Terms, root: Term, deadline: Instant) -> Option<Self> {
         let mut translation = Translation {
             algebra: Algebra::default(),
             values: FxHashMap::default(),
@@ -43,7 +45,7 @@ impl<'t> Translation<'t> {
                 Some(value) => value,
                 None => translation.opaque(term, root),
             };
-            if value.polynomial.terms().len() > MAX_MONOMIALS {
+            if value.polynomial.terms().len() > MAX_MONOMIALS || Instant::now() >= deadline {
                 return None;
             }
             translation.values.insert(term, value);

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sassure_lang::ir::{Space, Term};
 
 use crate::reason::Reason;
-use crate::terms::extremum;
+use crate::terms::unfold::unfolded;
 use crate::terms::world::World;
 
 /// All that has to hold for two runs to agree.
@@ -76,7 +76,7 @@ impl Problem {
             }
         }
         for term in terms {
-            *term = extremum::unfolded(world, *term, &|_| true, done);
+            *term = unfolded(world, *term, &|_| true, done);
         }
         let points = self.cut_points.iter();
         self.cut_points = points

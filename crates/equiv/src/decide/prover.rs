@@ -72,6 +72,10 @@ impl Prover {
         let mut tried = Vec::new();
         for abstraction in ABSTRACTIONS {
             for (goal, sides) in goals {
+                // Just to state a large query takes a while.
+                if self.solver.time_left().is_zero() {
+                    return Answer::Unknown(Unsettled::NoTime);
+                }
                 let query = self.query(goal, sides, abstraction);
                 if tried.contains(&query) {
                     continue;

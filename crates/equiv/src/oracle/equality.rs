@@ -13,6 +13,7 @@ use crate::terms::extremum;
 use crate::terms::path::Path;
 use crate::terms::query::Answer;
 use crate::terms::rewrite;
+use crate::terms::unfold::unfolded;
 use crate::terms::world::World;
 
 /// How many cases within cases a proof may split into.
@@ -193,7 +194,7 @@ impl Oracle {
             return false;
         }
         let is_inside = |term| !window.edge.contains(&term);
-        let goal = extremum::unfolded(world, goal, &is_inside, &mut FxHashMap::default());
+        let goal = unfolded(world, goal, &is_inside, &mut FxHashMap::default());
         let inside = Window::down_to(world, &[goal], |term| !is_inside(term)).inside;
         let answer = self.ask(world, &Question { goal, inside }, Method::Functions, 2);
         matches!(answer, Answer::Impossible)

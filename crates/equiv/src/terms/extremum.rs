@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use sassure_lang::ir::{BinaryOp, FloatFormat, FloatOp, Node, Rounding, Term, Terms, mask};
 use sassure_semantics::float;
 
-use super::rewrite;
 use super::world::{Unknown, World};
 
 /// A deeper test is no test of order.
@@ -15,8 +14,16 @@ const MAX_DEPTH: u32 = 8;
 /// A test with fewer costs the solver little.
 const LEAST_COMPARISONS: usize = 2;
 
+/// Gives a float without a step that only makes each NaN the same one.
+type Unquieted = fn(&mut World, FloatFormat, Term) -> Term;
+
 /// The choice as an application, if its test compares the two arms and reads nothing else.
-pub fn folded(world: &mut World, test: Term, arms: [Term; 2]) -> Option<Term> {
+pub fn folded(
+    world: &mut World,
+    test: Term,
+    arms: [Term; 2],
+    unquieted: Unquieted,
+) -> Option<Term> {
     let width = world.width(arms[0]);
     if !world.folds_extrema || !(16..=64).contains(&width) || arms[0] == arms[1] {
         return None;
@@ -26,6 +33,7 @@ pub fn folded(world: &mut World, test: Term, arms: [Term; 2]) -> Option<Term> {
     }
     let mut copier = Copier {
         arms,
+        unquieted,
         copies: FxHashMap::default(),
         comparisons: Vec::new(),
     };
@@ -86,49 +94,10 @@ pub fn is_folded(world: &World, term: Term) -> bool {
     matches!(world.unknown_of(term), Some(Unknown::Extremum(_)))
 }
 
-/// The term with choices in place of the applications, as far as `is_inside` accepts its parts.
-/// `done` has the terms that have been rebuilt.
-pub fn unfolded(
-    world: &mut World,
-    term: Term,
-    is_inside: &dyn Fn(Term) -> bool,
-    done: &mut FxHashMap<Term, Term>,
-) -> Term {
-    if !is_inside(term) {
-        return term;
-    }
-    if let Some(&known) = done.get(&term) {
-        return known;
-    }
-    let width = world.width(term);
-    let node = world
-        .node(term)
-        .map(|operand| unfolded(world, operand, is_inside, done));
-    let new = match (world.unknown_of(term), node) {
-        (Some(&Unknown::Extremum(shape)), Node::Apply(_, both)) => {
-            let arms = [0, width].map(|low| rewrite::slice(world, both, low, width));
-            applied(world, shape, arms)
-        }
-        _ => world.add(node, width),
-    };
-    done.insert(term, new);
-    new
-}
-
-fn applied(world: &mut World, shape: Term, arms: [Term; 2]) -> Term {
-    let width = world.shapes.width(shape);
-    match world.shapes.node(shape) {
-        Node::Var(number) => arms[number],
-        node => {
-            let node = node.map(|operand| applied(world, operand, arms));
-            world.add(node, width)
-        }
-    }
-}
-
 /// Copies a test into the world's `shapes`.
 struct Copier {
     arms: [Term; 2],
+    unquieted: Unquieted,
     copies: FxHashMap<Term, Term>,
     comparisons: Vec<FloatOp>,
 }
@@ -170,7 +139,7 @@ impl Copier {
     /// A comparison does not tell one NaN from another, so it has lost a step that only does that.
     fn arm_for(&self, world: &mut World, format: FloatFormat, operand: Term) -> Term {
         let is_it = |&arm: &Term| {
-            world.width(arm) == format.width() && rewrite::unquieted(world, format, arm) == operand
+            world.width(arm) == format.width() && (self.unquieted)(world, format, arm) == operand
         };
         self.arms.into_iter().find(is_it).unwrap_or(operand)
     }

@@ -11,5 +11,6 @@ mod polynomial;
 pub mod query;
 pub mod rewrite;
 pub mod ring;
+pub mod unfold;
 pub mod values;
 pub mod world;

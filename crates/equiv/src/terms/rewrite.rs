@@ -179,7 +179,9 @@ fn peephole(world: &mut World, node: Node, width: u32) -> Term {
         Node::Select(test, a, b) if let Some(inner) = world.negated(test) => {
             peephole(world, Node::Select(inner, b, a), width)
         }
-        Node::Select(test, a, b) if let Some(choice) = extremum::folded(world, test, [a, b]) => {
+        Node::Select(test, a, b)
+            if let Some(choice) = extremum::folded(world, test, [a, b], unquieted) =>
+        {
             choice
         }
         Node::Gather(value, from) => world.gather(value, from),
@@ -226,7 +228,7 @@ pub fn float(
 }
 
 /// The float, without a step that only makes each NaN the same one.
-pub fn unquieted(world: &mut World, format: FloatFormat, term: Term) -> Term {
+fn unquieted(world: &mut World, format: FloatFormat, term: Term) -> Term {
     let rounding = world.constant(0, 2);
     let mut float = Float {
         world,
