@@ -162,3 +162,46 @@ fn in_order(node: Node) -> Node {
         _ => node,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Chooses the first arm if `a < b` or `a` is a NaN, where `order` says which arms those are.
+    fn shape_of_choice(world: &mut World, order: [usize; 2]) -> Term {
+        let arms = [0, 1].map(|number| world.per_warp(Unknown::Parameter(number), 32));
+        let [a, b] = order.map(|number| arms[number]);
+        let rounding = world.constant(0, 2);
+        let is_less = Node::Float(FloatOp::Less, FloatFormat::F32, [a, b, a], rounding);
+        let is_less = world.add(is_less, 1);
+        let is_nan = world.is_nan(FloatFormat::F32, a);
+        let test = world.or(is_less, is_nan);
+        let choice = folded(world, test, arms, |_, _, term| term).unwrap();
+        let Some(&Unknown::Extremum(shape)) = world.unknown_of(choice) else {
+            panic!("a folded choice is an extremum");
+        };
+        shape
+    }
+
+    #[test]
+    fn a_folded_choice_chooses_as_the_host_does() {
+        let floats = [0.0, -0.0, 1.0, -1.5, f32::INFINITY, f32::NAN];
+        let world = &mut World::new();
+        world.folds_extrema = true;
+        for order in [[0, 1], [1, 0]] {
+            let shape = shape_of_choice(world, order);
+            for first in floats {
+                for second in floats {
+                    let [a, b] = order.map(|number| [first, second][number]);
+                    let expected = if a < b || a.is_nan() { first } else { second };
+                    let argument = u128::from(second.to_bits()) << 32 | u128::from(first.to_bits());
+                    assert_eq!(
+                        value(world, shape, argument),
+                        expected.to_bits().into(),
+                        "{order:?} {first} {second}"
+                    );
+                }
+            }
+        }
+    }
+}
