@@ -201,7 +201,7 @@ impl Matcher<'_> {
             };
             if !is_of_the_kind
                 || self.world.width(inexact.nominal) != self.world.width(nominal)
-                || self.world.age(inexact.nominal).least > self.memo.events_passed
+                || self.is_yet_to_come(inexact.nominal)
                 || !self
                     .oracle
                     .seem_equal(self.world, path, nominal, inexact.nominal)

@@ -186,10 +186,9 @@ impl Matcher<'_> {
             if is_inside && self.world.distance(access.location, address).is_some() {
                 return address;
             }
-            // An earlier loop may have gone over the same addresses.
-            let age = self.world.age(access.location);
-            let is_older = age.most < self.world.age(address).most;
-            if age.least <= self.memo.events_passed {
+            if !self.is_yet_to_come(access.location) {
+                // An earlier loop may have gone over the same addresses.
+                let is_older = self.world.age(access.location).most < self.world.age(address).most;
                 candidates.push((!is_inside, offset.abs(), is_older, access.location, offset));
             }
         }
@@ -337,15 +336,19 @@ impl Matcher<'_> {
         index.pieces(self.world, self.oracle, cut_points, witness, width)
     }
 
-    /// True if the piece comes of an event that the follower has not got to, so that it can equal
-    /// a value of the follower's only by chance.
-    fn is_yet_to_come(&mut self, piece: Piece) -> bool {
-        let term = self.leader.cut_points[piece.position].term;
+    /// True if the leader's term comes of an event that the follower has not got to, so that it can
+    /// equal a value of the follower's only by chance.
+    pub(super) fn is_yet_to_come(&mut self, term: Term) -> bool {
         self.world.age(term).least > self.memo.events_passed
     }
 
+    /// The leader's value that the piece is part of.
+    fn whole_of(&self, piece: Piece) -> Term {
+        self.leader.cut_points[piece.position].term
+    }
+
     pub(super) fn term_of(&mut self, piece: Piece, width: u32) -> Term {
-        let whole = self.leader.cut_points[piece.position].term;
+        let whole = self.whole_of(piece);
         rewrite::slice(self.world, whole, piece.low_bit, width)
     }
 
@@ -361,7 +364,7 @@ impl Matcher<'_> {
         let mut tries = 0;
         for piece in pieces {
             let candidate = self.term_of(piece, width);
-            if self.is_yet_to_come(piece) || !seen.insert(candidate) {
+            if self.is_yet_to_come(self.whole_of(piece)) || !seen.insert(candidate) {
                 continue;
             }
             let [a, b] = wanted(self.world, candidate);
@@ -396,7 +399,7 @@ impl Matcher<'_> {
         let (witness, pieces) = self.pieces(path, width)?;
         let wanted = self.oracle.value(self.world, witness, value);
         let mut pieces = pieces.with_value(wanted).to_vec();
-        pieces.retain(|&piece| !self.is_yet_to_come(piece));
+        pieces.retain(|&piece| !self.is_yet_to_come(self.whole_of(piece)));
         self.sort_by_nearness(&mut pieces, value);
 
         // One that needs no solver is not kept waiting by others that are equal by chance.
@@ -432,11 +435,11 @@ impl Matcher<'_> {
         }
         let (witness, pieces) = self.pieces(path, 1)?;
         let seen = self.oracle.value(self.world, witness, condition);
+        let is_of_arithmetic = tests_arithmetic(self.world, condition);
         for (wanted, value) in [(condition, seen), (opposite, seen ^ 1)] {
             let mut pieces = pieces.with_value(value).to_vec();
-            pieces.retain(|piece| {
-                let theirs = self.leader.cut_points[piece.position].term;
-                tests_arithmetic(self.world, theirs) == tests_arithmetic(self.world, condition)
+            pieces.retain(|&piece| {
+                tests_arithmetic(self.world, self.whole_of(piece)) == is_of_arithmetic
             });
             self.sort_by_nearness(&mut pieces, condition);
             if let Some(theirs) = self.first_proved(path, pieces, 1, |_, theirs| [wanted, theirs]) {
@@ -454,8 +457,8 @@ impl Matcher<'_> {
     /// An earlier loop may have had the same value, so those of the value's own loop go first.
     fn sort_by_nearness(&mut self, pieces: &mut [Piece], value: Term) {
         let own = self.world.age(value).most;
-        pieces.sort_by_cached_key(|piece| {
-            let term = self.leader.cut_points[piece.position].term;
+        pieces.sort_by_cached_key(|&piece| {
+            let term = self.whole_of(piece);
             let is_older = self.world.age(term).most < own;
             (is_older, piece.position.abs_diff(self.memo.position))
         });
