@@ -96,11 +96,16 @@ impl<'a> Writer<'a> {
         kernels: Vec<(&'k Kernel, References)>,
     ) -> io::Result<u64> {
         let label = |(kernel, references): (&'k Kernel, References)| {
-            let code = kernel.code.bytes().unwrap_or_default();
-            self.section(Some(kernel), code, references)
+            let Some(code) = kernel.code.bytes() else {
+                let name = printable(&kernel.name);
+                return Err(io::Error::other(format!(
+                    "{name} has no machine code to list"
+                )));
+            };
+            Ok(self.section(Some(kernel), code, references))
         };
-        let sections: Vec<Section> = kernels.into_par_iter().map(label).collect();
-        self.write_sections(out, &sections)
+        let sections: io::Result<Vec<Section>> = kernels.into_par_iter().map(label).collect();
+        self.write_sections(out, &sections?)
     }
 
     /// Writes code alone, and gives the number of words that the spec does not define.

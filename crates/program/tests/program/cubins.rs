@@ -4,7 +4,7 @@ use sassure_codec::Codec;
 use sassure_lang::ErrorKind;
 use sassure_program::cubin::origin::{Descent, descent};
 use sassure_program::listing::{Style, Writer};
-use sassure_program::{Module, cubin};
+use sassure_program::{Code, Kernel, Module, cubin};
 
 use crate::support::{assemble, codec, file, parameters};
 
@@ -138,4 +138,18 @@ fn errors_say_whether_the_file_or_the_name_is_wrong() {
             ErrorKind::Malformed
         );
     }
+}
+
+#[test]
+fn a_kernel_with_no_machine_code_is_not_listed_as_empty() {
+    let kernel = Kernel {
+        name: "from_ptx".into(),
+        code: Code::Instructions(Default::default()),
+        ..Kernel::default()
+    };
+    let codec = codec("sm_50");
+    let writer = Writer::new(&codec, Style::default());
+    let written = writer.kernels(&mut Vec::new(), vec![(&kernel, Default::default())]);
+    let error = written.unwrap_err().to_string();
+    assert_eq!(error, "from_ptx has no machine code to list");
 }
