@@ -14,6 +14,10 @@ impl Barriers {
         self.0.clear();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Counts a warp whose live lanes are all at one barrier.
     #[inline]
     pub fn arrive(&mut self, warp: &mut Warp, arrival: Arrival) {

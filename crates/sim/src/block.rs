@@ -76,7 +76,8 @@ impl Runner<'_> {
         self.with_warps(|runner, warps| {
             let mut steps_left = steps;
             while runner.round.live_warps > 0 && runner.grid.wants(runner.round.block) {
-                runner.run_round(warps, &mut steps_left)?;
+                let slice_left = slice.saturating_sub(steps - steps_left);
+                runner.run_round(warps, &mut steps_left, slice_left)?;
                 if runner.round.pause.is_some() {
                     break;
                 }
@@ -104,22 +105,24 @@ impl Runner<'_> {
         outcome
     }
 
-    /// Gives each warp a turn, or pauses when no steps are left.
+    /// Gives each warp a turn, or pauses when no steps are left. It may run several rounds, but
+    /// starts no more once it has run `slice` instructions.
     #[inline]
     pub fn run_round(
         &mut self,
         warps: &mut [Warp],
         steps_left: &mut u64,
+        slice: u64,
     ) -> Result<(), Box<Halted>> {
-        if self.context.is_none() && self.interpreter.probe.is_none() {
-            let steps_so_far = self.statistics.thread_instructions / LANES as u64;
-            self.context = self.grid.native(steps_so_far).map(Context::new);
-        }
         let is_unwatched = self.watcher.is_idle();
         loop {
+            if self.context.is_none() && self.interpreter.probe.is_none() {
+                let steps_so_far = self.statistics.thread_instructions / LANES as u64;
+                self.context = self.grid.native(steps_so_far).map(Context::new);
+            }
             let mut opening = None;
             if is_unwatched && self.round.pause.is_none() {
-                opening = self.run_in_lockstep(warps, steps_left);
+                opening = self.run_in_lockstep(warps, steps_left, slice);
             }
             let index = std::mem::take(&mut self.round.warp);
             if index == warps.len() {

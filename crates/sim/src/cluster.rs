@@ -101,7 +101,7 @@ impl<'a> Cluster<'a> {
     fn run_round(&mut self, rank: usize, steps_left: &mut u64) -> Result<(), Box<Halted>> {
         self.swap_memories(rank);
         let member = &mut self.members[rank];
-        let outcome = member.with_warps(|runner, warps| runner.run_round(warps, steps_left));
+        let outcome = member.with_warps(|runner, warps| runner.run_round(warps, steps_left, 0));
         self.swap_memories(rank);
         outcome
     }

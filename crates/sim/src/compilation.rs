@@ -2,17 +2,18 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use sassure_program::Decoded;
 use sassure_runtime::Launch;
 
 use crate::frame::{Location, Slot};
 use crate::liveness::Liveness;
-use crate::lower::{Recipe, lower};
-use crate::native::Native;
+use crate::lower::{KernelLowering, Recipe};
+use crate::native::{Compiling, Native};
 use crate::program::Program;
 use crate::sanitize::Survey;
+use crate::threads;
 use crate::vectors::Vectors;
 
 pub struct Compilation {
@@ -26,12 +27,24 @@ pub struct Compilation {
     pub survey: OnceLock<Arc<Survey>>,
     pub liveness: Liveness,
     /// These two are by [`Vectors`].
-    native: [OnceLock<Option<Native>>; 2],
-    is_compiling: [AtomicBool; 2],
+    native: [OnceLock<Option<Arc<Native>>>; 2],
+    under_way: [Mutex<Option<Arc<Compiling>>>; 2],
     /// The warp instructions of the launches that have ended.
     earlier_steps: AtomicU64,
     /// How many of them a warp of the last launch ran, on average.
     steps_per_warp: AtomicU64,
+}
+
+/// How compiling has ended.
+#[derive(Clone)]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    expect(dead_code, reason = "no code is compiled for this host")
+)]
+pub enum Compiled {
+    /// There is no code if the host cannot run any.
+    Done(Option<Arc<Native>>),
+    Cancelled,
 }
 
 impl Compilation {
@@ -42,7 +55,14 @@ impl Compilation {
         threads: usize,
         cancel: &AtomicBool,
     ) -> Compilation {
-        let program = lower(code, launch, recipe, threads, cancel);
+        let lowering = KernelLowering::new(code, launch, recipe);
+        threads::each(lowering.useful_threads(threads), |_| {
+            lowering.help(cancel, |program| program);
+        });
+        Compilation::of(lowering.finish(), launch)
+    }
+
+    pub fn of(program: Program, launch: &Launch) -> Compilation {
         let liveness = Liveness::new(&program, launch.keep_registers);
         let live_words = program
             .register_words()
@@ -56,7 +76,7 @@ impl Compilation {
             survey: OnceLock::new(),
             liveness,
             native: Default::default(),
-            is_compiling: Default::default(),
+            under_way: Default::default(),
             earlier_steps: AtomicU64::new(0),
             steps_per_warp: AtomicU64::new(u64::MAX),
         }
@@ -64,27 +84,33 @@ impl Compilation {
 
     /// The compiled code, if there is any by now.
     pub fn native(&self, vectors: Vectors) -> Option<&Native> {
-        self.native[vectors as usize].get()?.as_ref()
+        self.native[vectors as usize].get()?.as_deref()
     }
 
-    /// The first thread to call this compiles the kernel, and the others return at once.
+    /// Compiles the kernel unless that has been done. The threads that call this share the work.
     pub fn compile_once(&self, vectors: Vectors, cancel: &AtomicBool) {
-        let is_compiling = &self.is_compiling[vectors as usize];
-        if is_compiling.load(Relaxed) || is_compiling.swap(true, Relaxed) {
+        let native = &self.native[vectors as usize];
+        if native.get().is_some() {
             return;
         }
-        let native = self.compile(vectors, cancel);
-        if cancel.load(Relaxed) {
+        let under_way = &self.under_way[vectors as usize];
+        let under_way = || under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiling = under_way()
+            .get_or_insert_with(|| Arc::new(Compiling::new(&self.program, vectors)))
+            .clone();
+        match compiling.help(&self.program, &self.liveness, cancel) {
+            Compiled::Done(compiled) => _ = native.set(compiled),
             // A later launch may try again.
-            is_compiling.store(false, Relaxed);
-        } else {
-            self.native[vectors as usize].get_or_init(|| native);
+            Compiled::Cancelled => *under_way() = None,
         }
     }
 
     /// Gives `None` if the host cannot run compiled code, or if the run is cancelled.
-    pub fn compile(&self, vectors: Vectors, cancel: &AtomicBool) -> Option<Native> {
-        Native::compile(&self.program, &self.liveness, vectors, cancel)
+    pub fn compile(&self, vectors: Vectors, cancel: &AtomicBool) -> Option<Arc<Native>> {
+        match Compiling::new(&self.program, vectors).help(&self.program, &self.liveness, cancel) {
+            Compiled::Done(compiled) => compiled,
+            Compiled::Cancelled => None,
+        }
     }
 
     pub fn earlier_steps(&self) -> u64 {

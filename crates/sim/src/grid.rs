@@ -13,7 +13,6 @@ use sassure_runtime::{Global, Launch, may_wait_for_others};
 use crate::compilation::Compilation;
 use crate::frame::Slot;
 use crate::interpret::SharedHost;
-use crate::lower::{Folding, Recipe};
 use crate::native::Native;
 use crate::options::{Engine, Options};
 use crate::program::Program;
@@ -25,9 +24,6 @@ const COMPILING_COST: u64 = 32;
 const THREAD_COST: u64 = 8192;
 /// A host thread takes up to this many neighbouring clusters, which tend to use neighbouring memory.
 const MAX_CLUSTERS_AT_ONCE: u64 = 64;
-
-/// The flag of a run that cannot be cancelled. It spares the hot loop a test for `None`.
-static NEVER_CANCELLED: AtomicBool = AtomicBool::new(false);
 
 pub struct Grid<'a> {
     pub code: &'a Decoded<'a>,
@@ -53,17 +49,27 @@ impl<'a> Grid<'a> {
         global: &'a Global,
         options: Options<'a>,
     ) -> Self {
-        let cancel = options.cancel.unwrap_or(&NEVER_CANCELLED);
+        let cancel = options.cancel_flag();
         let threads = options.threads.get();
-        let sanitize = options.watch.sanitize;
         let compilation = match options.cache {
-            Some(cache) => cache.compilation(code, launch, sanitize, threads, cancel),
+            Some(cache) => cache.compilation(code, launch, options.watch.sanitize, threads, cancel),
             None => {
-                let folding = Folding::All;
-                let recipe = Recipe { folding, sanitize };
+                let recipe = options.recipe_for_one_launch();
                 Arc::new(Compilation::new(code, launch, recipe, threads, cancel))
             }
         };
+        Grid::of(compilation, code, launch, global, options)
+    }
+
+    /// The same, for code that has been lowered.
+    pub fn of(
+        compilation: Arc<Compilation>,
+        code: &'a Decoded<'a>,
+        launch: &'a Launch,
+        global: &'a Global,
+        options: Options<'a>,
+    ) -> Self {
+        let sanitize = options.watch.sanitize;
         let host = SharedHost::new(launch);
         host.services.guard_heap(sanitize);
         let sanitizer = sanitize.then(|| {
@@ -92,7 +98,7 @@ impl<'a> Grid<'a> {
             starting_words,
             host,
             sanitizer,
-            cancel,
+            cancel: options.cancel_flag(),
             next_cluster: AtomicU64::new(0),
             end: AtomicU64::new(clusters),
         }
@@ -142,8 +148,8 @@ impl<'a> Grid<'a> {
             && *known.get_or_init(|| may_wait_for_others(self.code))
     }
 
-    /// The compiled kernel, if there is one by now. The first thread that finds it worth while
-    /// compiles it, while the others go on interpreting.
+    /// The compiled kernel, if there is one by now. The threads that find it worth while
+    /// compile it together.
     pub fn native(&self, steps_so_far: u64) -> Option<&Native> {
         let vectors = self.options.engine.vectors()?;
         let is_worth_compiling = match self.options.engine {
@@ -162,7 +168,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Gives `None` if the host cannot run compiled code, or if the run is cancelled.
-    pub fn compile(&self) -> Option<Native> {
+    pub fn compile(&self) -> Option<Arc<Native>> {
         let vectors = Engine::Compiled.vectors()?;
         self.compilation.compile(vectors, self.cancel)
     }
@@ -174,11 +180,9 @@ impl<'a> Grid<'a> {
 
     /// How many host threads the launch is worth.
     pub fn threads(&self) -> usize {
-        if self.sanitizer.is_some() || self.compilation.expected_steps(self.warps()) < THREAD_COST {
+        if self.compilation.expected_steps(self.warps()) < THREAD_COST {
             return 1;
         }
-        self.launch
-            .clusters()
-            .min(self.options.threads.get() as u64) as usize
+        self.options.running_threads(self.launch)
     }
 }

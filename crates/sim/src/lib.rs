@@ -18,6 +18,7 @@ mod grid;
 mod halt;
 mod inspector;
 mod interpret;
+mod job;
 mod lanes;
 mod liveness;
 mod lockstep;

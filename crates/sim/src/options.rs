@@ -4,9 +4,10 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use sassure_runtime::Registers;
+use sassure_runtime::{Launch, Registers};
 
 use crate::cache::Cache;
+use crate::lower::{Folding, Recipe};
 use crate::vectors::Vectors;
 
 #[derive(Clone, Copy)]
@@ -16,10 +17,33 @@ pub struct Options<'a> {
     pub engine: Engine,
     pub watch: Watch<'a>,
     /// Once this flag is set, the run ends with `Stop::Cancelled`. The interpreter looks at it
-    /// before each instruction, and compiled code at the end of each turn.
+    /// before each instruction, and compiled code every few turns.
     pub cancel: Option<&'a AtomicBool>,
     /// Where the kernel is kept for its next launch.
     pub cache: Option<&'a Cache>,
+}
+
+impl<'a> Options<'a> {
+    /// A run that cannot be cancelled has a flag too, which spares the hot loop a test for `None`.
+    pub(crate) fn cancel_flag(&self) -> &'a AtomicBool {
+        static NEVER_CANCELLED: AtomicBool = AtomicBool::new(false);
+        self.cancel.unwrap_or(&NEVER_CANCELLED)
+    }
+
+    pub(crate) fn recipe_for_one_launch(&self) -> Recipe<'a> {
+        Recipe {
+            folding: Folding::All,
+            sanitize: self.watch.sanitize,
+        }
+    }
+
+    /// How many host threads can run the blocks of a launch.
+    pub(crate) fn running_threads(&self, launch: &Launch) -> usize {
+        if self.watch.sanitize {
+            return 1;
+        }
+        launch.clusters().clamp(1, self.threads.get() as u64) as usize
+    }
 }
 
 impl Default for Options<'_> {

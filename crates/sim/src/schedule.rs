@@ -44,6 +44,19 @@ pub struct Choice {
     pub ceiling: u32,
 }
 
+impl Choice {
+    /// For lanes that have no others to make way for.
+    #[inline(always)]
+    pub fn of_all(running: u32, pc: u32) -> Choice {
+        Choice {
+            pc,
+            running,
+            floor: 0,
+            ceiling: u32::MAX,
+        }
+    }
+}
+
 /// How long a warp may run. Each field is a value of the warp's count of steps.
 #[derive(Clone, Copy)]
 pub struct StepBudget {
@@ -182,27 +195,23 @@ impl Control {
         })
     }
 
-    /// Starts a turn as [`Control::choose`] would, if all the live lanes are ready at one
-    /// instruction that passes the test.
+    /// What [`Control::choose`] would give, if all the live lanes are ready at one instruction.
     #[inline(always)]
-    pub fn choose_all(&mut self, is_wanted: impl Fn(u32) -> bool) -> Option<Choice> {
+    pub fn common_choice(&self) -> Option<Choice> {
         let [Place { pc, lanes }] = self.places[..] else {
             return None;
         };
         let are_all_ready =
             lanes == self.live && self.parked | self.at_barrier | self.deferred == 0;
-        if !are_all_ready || !is_wanted(pc) {
-            return None;
-        }
+        are_all_ready.then(|| Choice::of_all(lanes, pc))
+    }
+
+    /// Starts a turn with the lanes of [`Control::common_choice`].
+    #[inline(always)]
+    pub fn take_all(&mut self) {
         self.has_given_way = false;
         self.is_polling = false;
         self.places.clear();
-        Some(Choice {
-            pc,
-            running: lanes,
-            floor: 0,
-            ceiling: u32::MAX,
-        })
     }
 
     /// Puts down lanes that were running.

@@ -1,40 +1,38 @@
 //! Fork and join on scoped host threads.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
 /// Runs `work` on each number below `count` at once, and gives the results in order.
 ///
 /// The first runs on this thread, and so does any for which the host refuses a thread.
 pub fn each<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let mut results: Vec<Option<thread::Result<T>>> = (0..count).map(|_| None).collect();
+    // Joining a thread would also wait for the system to take it down, which the scope does not.
     thread::scope(|scope| {
         let work = &work;
-        let mut others = Vec::new();
-        for number in 1..count {
+        let Some((own, others)) = results.split_first_mut() else {
+            return;
+        };
+        for (number, result) in (1..).zip(others) {
             let leave = leave_this_core();
-            let spawned = thread::Builder::new().spawn_scoped(scope, move || {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 leave();
-                work(number)
+                *result = Some(catch_unwind(AssertUnwindSafe(|| work(number))));
             });
-            others.push((number, spawned));
         }
         if count > 1 {
             // A thread that waits for this core has to run before it can leave.
             thread::yield_now();
         }
-
-        let mut results = Vec::with_capacity(count);
-        if count > 0 {
-            results.push(work(0));
-        }
-        for (number, spawned) in others {
-            results.push(match spawned.map(thread::ScopedJoinHandle::join) {
-                Ok(Ok(result)) => result,
-                Ok(Err(panic)) => std::panic::resume_unwind(panic),
-                Err(_) => work(number),
-            });
-        }
-        results
-    })
+        *own = Some(Ok(work(0)));
+    });
+    let finish = |(number, result)| match result {
+        Some(Ok(result)) => result,
+        Some(Err(panic)) => resume_unwind(panic),
+        None => work(number),
+    };
+    results.into_iter().enumerate().map(finish).collect()
 }
 
 /// Gives a function that moves the thread which calls it off this thread's core.

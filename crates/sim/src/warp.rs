@@ -9,6 +9,9 @@ use crate::lanes::{Lanes, has_lane};
 use crate::program::Program;
 use crate::schedule::Control;
 
+/// A set of a block's warps is a mask of 32 bits.
+pub const MAX_WARPS: usize = u32::BITS as usize;
+
 pub struct Warp {
     /// The warp's index in its block.
     pub number: usize,

@@ -17,5 +17,5 @@ mod routine;
 mod slots;
 mod terms;
 
-pub use kernel::lower;
+pub use kernel::KernelLowering;
 pub use lowering::{Folding, Recipe};

@@ -3,9 +3,11 @@
 use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 
+use crate::compilation::Compiled;
 use crate::halt::{Halted, NativeExit};
 use crate::inspector::Inspector;
 use crate::liveness::Liveness;
+use crate::lockstep::{Relay, RelayEnd};
 use crate::memory::Memory;
 use crate::program::Program;
 use crate::schedule::{Choice, StepBudget};
@@ -15,9 +17,15 @@ use crate::warp::Warp;
 /// There is never a value of this type.
 pub struct Native(Infallible);
 
-impl Native {
-    pub fn compile(_: &Program, _: &Liveness, _: Vectors, _: &AtomicBool) -> Option<Native> {
-        None
+pub struct Compiling;
+
+impl Compiling {
+    pub fn new(_: &Program, _: Vectors) -> Compiling {
+        Compiling
+    }
+
+    pub fn help(&self, _: &Program, _: &Liveness, _: &AtomicBool) -> Compiled {
+        Compiled::Done(None)
     }
 }
 
@@ -40,6 +48,10 @@ impl<'a> Context<'a> {
         _: &mut Choice,
         _: StepBudget,
     ) -> NativeExit {
+        match self.0.0 {}
+    }
+
+    pub fn run_relay(&mut self, _: &mut [Warp], _: &mut Memory, _: Relay) -> RelayEnd {
         match self.0.0 {}
     }
 

@@ -1,5 +1,7 @@
 //! A compiled kernel, which all host threads share.
 
+use std::sync::Arc;
+
 use dynasmrt::mmap::ExecutableBuffer;
 
 use super::cells::Template;
@@ -15,7 +17,7 @@ pub struct Native {
     /// The same, with zero where it is not worth entering the code.
     pub(super) entries: Vec<u32>,
     /// The code holds the address of this table.
-    pub(super) _targets: Targets,
+    pub(super) _targets: Arc<Targets>,
     pub(super) template: Template,
     /// The groups of accesses, by the index that the code gives to the slow path.
     pub(super) groups: Vec<Group>,

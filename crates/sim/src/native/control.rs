@@ -4,11 +4,12 @@
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::body::Mask;
-use super::emitter::Emitter;
+use super::emitter::{Emitter, Symbol};
 use super::layout::{Cell, Reason, bit_offset, word_offset};
 use super::slow;
 use crate::frame::{Frame, Key, Slot};
 use crate::program::{Program, Role};
+use crate::vectors::Vectors;
 
 impl Emitter {
     /// Emits the function that Rust calls, and the code that returns from it.
@@ -49,16 +50,22 @@ impl Emitter {
 
     /// Emits the top of a basic block, which must end within the ceiling and the budget. Its end
     /// and its length are not known yet, so the test reads them from the cell that this gives.
-    pub fn start_block(&mut self, first: usize, has_full_block: bool) -> Cell {
+    pub fn start_block(&mut self, first: usize) -> Cell {
         let extent = self.cells.lasting(1);
         let refused = self.way_out(Reason::Before, first, 0);
         let label = self.label_of(first);
         x86!(self; =>label);
-        if !self.is_full {
-            if has_full_block {
+        if self.is_full {
+            let label = self.symbol(Symbol::OwnFull(first));
+            x86!(self; =>label);
+        } else {
+            if self.vectors == Vectors::Avx512 {
+                let is_full = self.symbol(Symbol::OwnFull(first));
+                let is_not_full = self.symbol(Symbol::NotFull(first));
                 x86!(self
                     ; cmp running, -1
-                    ; je =>self.full_labels[first]
+                    ; je =>is_full
+                    ; =>is_not_full
                 );
             }
             let meets_others = self.way_to_others(first);
@@ -78,28 +85,35 @@ impl Emitter {
     }
 
     /// Stands in the version for full warps for a basic block that it does not have.
-    pub fn leave_to_general_version(&mut self, first: usize, end: usize) {
-        x86!(self
-            ; =>self.full_labels[first]
-            ; jmp =>self.labels[first]
-        );
-        self.block_ends.resize(end, end);
+    pub fn leave_to_general_version(&mut self, first: usize) {
+        let label = self.label_of(first);
+        x86!(self; =>label);
+        self.jump_to_general_version(first);
     }
 
-    /// Emits what follows the last basic block of a version of the program.
-    pub fn finish_version(&mut self, end: usize) {
-        let finished = self.way_out(Reason::Before, end, 0);
-        let label = self.label_of(end);
+    /// Emits what follows the last basic block, in either version.
+    pub fn emit_end(&mut self) {
+        let finished = self.way_out(Reason::Before, self.end, 0);
+        let general = self.symbol(Symbol::General(self.end));
+        let full = self.symbol(Symbol::Full(self.end));
         x86!(self
-            ; =>label
+            ; =>general
+            ; =>full
             ; jmp =>finished
         );
-        self.emit_cold_code();
-        self.block_ends.clear();
     }
 
-    /// Returns to Rust with what the running lanes ask of a barrier. The key is uniform.
+    /// Hands over to the next warp, or else returns to Rust with what the running lanes ask of a
+    /// barrier. The key is uniform.
     pub fn arrive(&mut self, program: &Program, pc: usize, key: Key, vote: Slot, waits: bool) {
+        let is_zero = |slot: Slot| {
+            program.word_roles[slot as usize] == Role::Constant
+                && program.frame.word(slot).0[0] == 0
+        };
+        let is_plain = key.words.into_iter().all(is_zero) && vote == Frame::FALSE && waits;
+        if is_plain && pc + 1 < program.routines.len() {
+            self.hand_over_at_barrier(pc);
+        }
         let fields = [field!(barrier.number), field!(barrier.threads)];
         for (slot, field) in key.words.into_iter().zip(fields) {
             // The warp's own copy of a constant is seldom in the host's cache.

@@ -30,7 +30,7 @@ impl Emitter {
             this.take_up();
             x86!(this; or eax, running);
             this.run_instead();
-            x86!(this; jmp =>this.labels[pc]);
+            this.jump_to_general_version(pc);
         });
         label
     }
@@ -39,7 +39,7 @@ impl Emitter {
     pub fn split(&mut self, pc: usize, target: usize) {
         let to_rust = self.new_label();
         let later = target.max(pc + 1);
-        if later < self.labels.len() - 1 {
+        if later < self.end {
             x86!(self
                 ; cmp DWORD [context + field!(bound)], later as i32
                 ; jbe =>to_rust
@@ -59,8 +59,8 @@ impl Emitter {
             x86!(self
                 ; mov ecx, later as i32
                 ; call =>self.scheduler.put_down
-                ; jmp =>self.labels[target.min(pc + 1)]
             );
+            self.jump_to_general_version(target.min(pc + 1));
         }
         let leave = self.way_out(Reason::Split, pc, 0);
         x86!(self
@@ -98,14 +98,14 @@ impl Emitter {
             ; mov DWORD [context + field!(has_diverged)], 1
         );
         self.run_instead();
+        self.jump_to_general_version(pc + 1);
         x86!(self
-            ; jmp =>self.labels[pc + 1]
             ; =>all_exit
             ; mov eax, [context + field!(ceiling)]
             ; cmp eax, [context + field!(wall)]
             ; jb =>self.scheduler.resume
-            ; jmp =>ended
         );
+        self.hand_over_at_end(ended);
     }
 
     pub fn emit_scheduler(&mut self) {

@@ -1,12 +1,16 @@
 //! The state of code generation. The other files each add the methods for their part.
 
+use std::sync::Arc;
+
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
+use rustc_hash::FxHashMap;
 use sassure_lang::ir::Rounding;
 
-use super::cells::Cells;
-use super::group::Group;
+use super::avx512::Mover;
+use super::cells::{Cells, SharedCells};
 use super::layout::Reason;
+use super::pieces::Piece;
 use super::registers::Registers;
 use crate::vectors::Vectors;
 
@@ -15,25 +19,23 @@ pub struct Emitter {
     pub vectors: Vectors,
     pub cells: Cells,
     pub registers: Registers,
-    pub groups: Vec<Group>,
-    /// The label of each instruction, and one for the end.
-    pub labels: Vec<DynamicLabel>,
-    /// The same in the code for a full warp, where all 32 lanes are running.
-    pub full_labels: Vec<DynamicLabel>,
-    /// True while that code is being emitted.
+    /// The count of the program's instructions.
+    pub end: usize,
+    /// True if the code is for a full warp, where all 32 lanes are running.
     pub is_full: bool,
-    /// For each instruction so far, the one after its basic block.
+    /// For each basic block so far, the instruction after it.
     pub block_ends: Vec<usize>,
+    symbols: FxHashMap<Symbol, DynamicLabel>,
     /// The code that returns to Rust.
     pub leave: DynamicLabel,
     /// The code that calls the slow path.
     pub slow_path: DynamicLabel,
     /// The code that calls the sanitizer.
     pub inspection: DynamicLabel,
-    /// The routine that gathers a word for each lane.
-    pub word_gather: DynamicLabel,
-    /// The routine that gathers 16 bytes for each lane.
-    pub quad_gather: DynamicLabel,
+    /// The routines for scattered accesses that have been asked for.
+    pub movers: Vec<(Mover, DynamicLabel)>,
+    /// The routine that goes on with the next warp of a relay.
+    pub next_leg: DynamicLabel,
     pub scheduler: Scheduler,
     /// How the processor rounds at this point of the code.
     rounding: Rounding,
@@ -49,37 +51,78 @@ pub struct Scheduler {
     pub resume: DynamicLabel,
 }
 
+/// A place in the code that another piece may jump to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    /// The top of the basic block at this instruction, in the general version.
+    General(usize),
+    /// The same in the version for full warps.
+    Full(usize),
+    /// The same, unless that only leads back to the general version.
+    OwnFull(usize),
+    /// Where the general version's block goes on if the warp is not full.
+    NotFull(usize),
+    /// One of the routines that all pieces share, by its number.
+    Routine(usize),
+}
+
+impl Symbol {
+    /// Where to go if no piece has this place.
+    pub fn stand_in(self) -> Option<Symbol> {
+        match self {
+            Symbol::OwnFull(pc) => Some(Symbol::NotFull(pc)),
+            _ => None,
+        }
+    }
+}
+
 type ColdCode = Box<dyn FnOnce(&mut Emitter)>;
 
 impl Emitter {
-    pub fn new(instructions: usize, vectors: Vectors) -> Emitter {
+    pub fn new(end: usize, vectors: Vectors, cells: Arc<SharedCells>) -> Emitter {
         let mut code = VecAssembler::new(0);
+        let mut symbols = FxHashMap::default();
+        let mut routine = || {
+            let label = code.new_dynamic_label();
+            symbols.insert(Symbol::Routine(symbols.len()), label);
+            label
+        };
         Emitter {
-            labels: (0..=instructions)
-                .map(|_| code.new_dynamic_label())
-                .collect(),
-            full_labels: (0..=instructions)
-                .map(|_| code.new_dynamic_label())
-                .collect(),
-            is_full: false,
-            inspection: code.new_dynamic_label(),
-            word_gather: code.new_dynamic_label(),
-            leave: code.new_dynamic_label(),
-            slow_path: code.new_dynamic_label(),
-            quad_gather: code.new_dynamic_label(),
+            leave: routine(),
+            slow_path: routine(),
+            inspection: routine(),
+            next_leg: routine(),
             scheduler: Scheduler {
-                put_down: code.new_dynamic_label(),
-                overtake: code.new_dynamic_label(),
-                resume: code.new_dynamic_label(),
+                put_down: routine(),
+                overtake: routine(),
+                resume: routine(),
             },
-            block_ends: Vec::new(),
             code,
             vectors,
-            cells: Cells::new(),
+            cells: Cells::new(cells),
             registers: Registers::default(),
-            groups: Vec::new(),
+            end,
+            is_full: false,
+            block_ends: Vec::new(),
+            symbols,
+            movers: Vec::new(),
             rounding: Rounding::Nearest,
             cold: Vec::new(),
+        }
+    }
+
+    pub fn finish(mut self) -> Piece {
+        // Such code may have some of its own.
+        while !self.cold.is_empty() {
+            for emit in std::mem::take(&mut self.cold) {
+                emit(&mut self);
+            }
+        }
+        self.cells.finish();
+        Piece {
+            code: self.code,
+            symbols: self.symbols,
+            entries: Vec::new(),
         }
     }
 
@@ -87,27 +130,28 @@ impl Emitter {
         self.code.new_dynamic_label()
     }
 
+    pub fn symbol(&mut self, symbol: Symbol) -> DynamicLabel {
+        let label = self.symbols.entry(symbol);
+        *label.or_insert_with(|| self.code.new_dynamic_label())
+    }
+
     /// Where the code for an instruction is, for the lanes that are running now.
-    pub fn label_of(&self, pc: usize) -> DynamicLabel {
+    pub fn label_of(&mut self, pc: usize) -> DynamicLabel {
         if self.is_full {
-            self.full_labels[pc]
+            self.symbol(Symbol::Full(pc))
         } else {
-            self.labels[pc]
+            self.symbol(Symbol::General(pc))
         }
     }
 
-    /// Keeps code that seldom runs out of the way, until [`Emitter::emit_cold_code`].
+    pub fn jump_to_general_version(&mut self, pc: usize) {
+        let label = self.symbol(Symbol::General(pc));
+        x86!(self; jmp =>label);
+    }
+
+    /// Keeps code that seldom runs out of the way, at the end of the piece.
     pub fn cold(&mut self, emit: impl FnOnce(&mut Emitter) + 'static) {
         self.cold.push(Box::new(emit));
-    }
-
-    pub fn emit_cold_code(&mut self) {
-        // Such code may have some of its own.
-        while !self.cold.is_empty() {
-            for emit in std::mem::take(&mut self.cold) {
-                emit(self);
-            }
-        }
     }
 
     /// Gives a label that returns to Rust. It first refunds steps that were counted and not taken.
@@ -129,7 +173,8 @@ impl Emitter {
         let label = self.new_label();
         let pc = pc as usize;
         self.cold(move |this| {
-            let untaken = this.block_ends[pc] - pc;
+            let block = this.block_ends.partition_point(|&end| end <= pc);
+            let untaken = this.block_ends[block] - pc;
             let leave = this.way_out(Reason::Before, pc, untaken as i32);
             x86!(this
                 ; =>label

@@ -1,4 +1,4 @@
-//! Compiles a whole program, as basic blocks and the branches between them.
+//! Compiles a stretch of a program, as basic blocks and the branches between them.
 //!
 //! A basic block is one or more segments, and then perhaps an instruction that fits in none. It is
 //! entered only at its top, where it counts all its steps at once.
@@ -7,135 +7,83 @@
 //! lanes are all running, so that it needs no masks and its votes are known. It goes over to the
 //! general one when lanes part, and that one comes back at the top of a block where all have met.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
-use super::avx512::Avx512;
 use super::body::Mask;
-use super::compiled::Native;
 use super::emitter::Emitter;
 use super::layout::{Reason, bit_offset};
+use super::pieces::Piece;
 use super::segment::Segment;
 use super::targets::Targets;
 use crate::frame::Frame;
 use crate::graph::{FALSE, TRUE, Value};
 use crate::liveness::Liveness;
 use crate::program::{Effect, Program, Role, Routine, Step, Target};
-use crate::vectors::Vectors;
 
-/// A segment with more instructions than this would only spill more.
-const MAX_SEGMENT_LENGTH: usize = 256;
 /// A basic block is long arithmetic if it has this many instructions, and this many to an access.
 const MIN_LONG_BLOCK: usize = 64;
 const INSTRUCTIONS_PER_ACCESS: usize = 12;
 
-impl Native {
-    /// Compiles for these vectors, or for the narrower ones if the host lacks them. Gives `None` if
-    /// it cannot run any such code, or if `cancel` is set meanwhile.
-    pub fn compile(
-        program: &Program,
-        liveness: &Liveness,
-        widest: Vectors,
-        cancel: &AtomicBool,
-    ) -> Option<Native> {
-        let vectors = usable_vectors(widest)?;
-        let end = program.routines.len();
-        let mut compiler = Compiler {
-            program,
-            liveness,
-            cancel,
-            is_target: jump_targets(program),
-            targets: Targets::new(program),
-            segment: Segment::new(program, vectors, true),
-            has_full_block: vec![false; end],
-            emitter: Emitter::new(end, vectors),
-        };
-        compiler.emitter.enter_and_leave();
-        if vectors == Vectors::Avx512 {
-            compiler.for_full_warps()?;
-        }
-        compiler.segment = Segment::new(program, vectors, false);
-        let mut entries = vec![0; end];
-        let mut starts = vec![0; end];
-        let mut pc = 0;
-        while pc < end {
-            let offset = compiler.emitter.code.offset().0 as u32;
-            let block = compiler.basic_block(pc)?;
-            starts[pc] = offset;
-            if block.is_worth_entering {
-                entries[pc] = offset;
-            }
-            pc = block.end;
-        }
+/// Where control can go in a program.
+pub struct Shape {
+    /// For each instruction and for the end, true if a known jump goes there or a stretch ends there.
+    pub is_target: Vec<bool>,
+    pub targets: Arc<Targets>,
+}
 
-        let mut emitter = compiler.emitter;
-        emitter.finish_version(end);
-        emitter.emit_scheduler();
-        emitter.emit_inspection();
-        match vectors {
-            Vectors::Avx2 => emitter.emit_slow_path(),
-            Vectors::Avx512 => {
-                let mut back_end = Avx512::new(&mut emitter, None);
-                back_end.emit_slow_path();
-                back_end.emit_word_gather();
-                back_end.emit_quad_gather();
-            }
+/// Emits the version of a stretch that the emitter is for. Gives `None` if the run is cancelled.
+pub fn compile(
+    emitter: Emitter,
+    program: &Program,
+    liveness: &Liveness,
+    shape: &Shape,
+    stretch: Range<usize>,
+    cancel: &AtomicBool,
+) -> Option<Piece> {
+    let mut compiler = Compiler {
+        program,
+        liveness,
+        cancel,
+        is_target: &shape.is_target,
+        targets: &shape.targets,
+        segment: Segment::new(program, emitter.vectors, emitter.is_full),
+        emitter,
+    };
+    let is_full = compiler.emitter.is_full;
+    let mut entries = Vec::new();
+    let mut pc = stretch.start;
+    while pc < stretch.end {
+        if is_full && let Some(next) = compiler.end_of_long_arithmetic(pc) {
+            compiler.emitter.leave_to_general_version(pc);
+            pc = next;
+            continue;
         }
-        Some(Native {
-            code: executable(&emitter.code.finalize().ok()?)?,
-            starts,
-            _targets: compiler.targets,
-            entries,
-            template: emitter.cells.finish(),
-            groups: emitter.groups,
-        })
+        let block = compiler.basic_block(pc)?;
+        if block.is_worth_entering && !is_full {
+            entries.push(pc);
+        }
+        pc = block.end;
     }
-}
-
-fn usable_vectors(widest: Vectors) -> Option<Vectors> {
-    let has_avx512 = is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512cd")
-        && is_x86_feature_detected!("avx512dq")
-        && is_x86_feature_detected!("avx512vl");
-    let has_avx2 = is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt");
-    has_avx2.then_some(if has_avx512 { widest } else { Vectors::Avx2 })
-}
-
-fn executable(bytes: &[u8]) -> Option<ExecutableBuffer> {
-    let mut buffer = MutableBuffer::new(bytes.len()).ok()?;
-    buffer.set_len(bytes.len());
-    buffer.copy_from_slice(bytes);
-    buffer.make_exec().ok()
-}
-
-/// For each instruction and for the end, true if a jump is known to go there.
-fn jump_targets(program: &Program) -> Vec<bool> {
-    let mut is_target = vec![false; program.routines.len() + 1];
-    for step in program.routines.iter().flat_map(|routine| &routine.steps) {
-        if let Effect::Jump(Target::Known(target)) = step.effect {
-            is_target[target] = true;
-        }
-    }
-    is_target
+    let mut emitter = compiler.emitter;
+    let next = emitter.label_of(stretch.end);
+    x86!(emitter; jmp =>next);
+    Some(Piece {
+        entries,
+        ..emitter.finish()
+    })
 }
 
 struct Compiler<'a> {
     program: &'a Program,
     liveness: &'a Liveness,
     cancel: &'a AtomicBool,
-    is_target: Vec<bool>,
-    /// For each instruction, true if the code for full warps has a basic block that starts there.
-    has_full_block: Vec<bool>,
-    targets: Targets,
+    is_target: &'a [bool],
+    targets: &'a Targets,
     /// The instructions that have been joined, and not yet emitted.
     segment: Segment<'a>,
     emitter: Emitter,
@@ -157,32 +105,13 @@ enum Ending {
 }
 
 impl Compiler<'_> {
-    /// Emits the version for full warps. Gives `None` if the run is cancelled.
-    fn for_full_warps(&mut self) -> Option<()> {
-        let end = self.program.routines.len();
-        self.emitter.is_full = true;
-        let mut pc = 0;
-        while pc < end {
-            if let Some(next) = self.end_of_long_arithmetic(pc) {
-                self.emitter.leave_to_general_version(pc, next);
-                pc = next;
-            } else {
-                self.has_full_block[pc] = true;
-                pc = self.basic_block(pc)?.end;
-            }
-        }
-        self.emitter.finish_version(end);
-        self.emitter.is_full = false;
-        Some(())
-    }
-
     /// If the basic block at `first` is long and has few accesses, gives the index after it. It
     /// would gain little from a version for full warps, and would take long to compile again.
     fn end_of_long_arithmetic(&self, first: usize) -> Option<usize> {
         let routines = &self.program.routines;
         let mut accesses = 0;
         let mut pc = first;
-        while pc < routines.len() && (pc == first || !self.is_target[pc]) {
+        while pc == first || !self.is_target[pc] {
             let routine = &routines[pc];
             pc += 1;
             if !self.segment.may_take(routine) {
@@ -196,13 +125,13 @@ impl Compiler<'_> {
 
     /// Emits the basic block that starts at an instruction. Gives `None` if the run is cancelled.
     fn basic_block(&mut self, first: usize) -> Option<BasicBlock> {
-        let extent = self.emitter.start_block(first, self.has_full_block[first]);
+        let extent = self.emitter.start_block(first);
         let mut pc = first;
         let block = loop {
             if self.cancel.load(Relaxed) {
                 return None;
             }
-            if pc == self.program.routines.len() || (pc > first && self.is_target[pc]) {
+            if pc > first && self.is_target[pc] {
                 self.flush(&[pc], None);
                 break BasicBlock {
                     end: pc,
@@ -219,7 +148,7 @@ impl Compiler<'_> {
             }
             pc += 1;
         };
-        self.emitter.block_ends.resize(block.end, block.end);
+        self.emitter.block_ends.push(block.end);
         self.emitter
             .cells
             .set(extent, [block.end as u32, (block.end - first) as u32]);
@@ -258,10 +187,9 @@ impl Compiler<'_> {
             return self.try_to_join_watched(routine, pc).is_some();
         }
         let length = self.segment.length;
-        if length < MAX_SEGMENT_LENGTH
-            && self
-                .segment
-                .try_add(routine, pc as u32, &mut self.emitter.cells)
+        if self
+            .segment
+            .try_add(routine, pc as u32, &mut self.emitter.cells)
         {
             return true;
         }
@@ -388,7 +316,7 @@ impl Compiler<'_> {
             // A park does nothing if there is nobody to wait for.
             Effect::Park { awaited, .. } => emitter.require_all_here(awaited, interpret),
             Effect::Jump(Target::Computed(key)) => {
-                emitter.jump_anywhere(pc, key, &self.targets, interpret)
+                emitter.jump_anywhere(pc, key, self.targets, interpret)
             }
             _ => unreachable!("no other effect is tried here"),
         }

@@ -17,6 +17,9 @@ pub enum Transfer {
     FetchAdd,
     /// Each lane in turn loads, computes and stores. Only the interpreter is its slow path.
     Update,
+    /// Loads 16 bytes for each of this many lanes, running or not, and leaves them in the cells as
+    /// they lie in memory. Only the interpreter is its slow path.
+    Rows(u32),
 }
 
 /// Only loads have more than one member.

@@ -9,6 +9,7 @@ use sassure_lang::ir::LANES;
 use crate::frame::Slot;
 use crate::lanes::Lanes;
 use crate::vectors::Vectors;
+use crate::warp::MAX_WARPS;
 
 /// One vector: a word for each lane of a quarter.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -46,6 +47,34 @@ pub struct BarrierRequest {
     pub waits: u32,
 }
 
+/// A warp that takes part in a relay, as it is between its turns.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Leg {
+    /// The addresses of its frame's words and bits, and of its local memory.
+    pub words: usize,
+    pub bits: usize,
+    pub local: usize,
+    /// The address of the code for `pc`.
+    pub resume: usize,
+    pub budget: u64,
+    /// Its count of steps once the budget is spent.
+    pub limit: u64,
+    /// Its live lanes. The leg after the last has none.
+    pub lanes: u32,
+    /// Where they stand, or [`Leg::ENDED`].
+    pub pc: u32,
+    pub has_diverged: u32,
+    /// The warp's index in its block.
+    pub number: u32,
+}
+
+impl Leg {
+    pub const ENDED: u32 = u32::MAX;
+    /// The offset of [`Header::no_leg`] from the first leg.
+    pub const NONE: usize = MAX_WARPS * size_of::<Leg>();
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
@@ -65,6 +94,14 @@ pub struct Header {
     pub lane_steps: u64,
     /// The size in bytes of the entries of `waiting` after the first.
     pub top: u64,
+    /// The offset in `legs` of the one that is running.
+    pub leg: usize,
+    /// While this is positive, a relay may start another round. Each turn takes its steps off.
+    pub relay_steps: i64,
+    /// After how many instructions a jump back ends a turn.
+    pub turn: u64,
+    /// Not zero once a relay has gone past a barrier.
+    pub has_passed: u64,
     pub running: u32,
     pub floor: u32,
     /// The lowest instruction above the running lanes at which any others stand.
@@ -86,7 +123,7 @@ pub struct Header {
     pub mask: u32,
     pub barrier: BarrierRequest,
     /// The mask registers, while the slow path runs.
-    pub saved_masks: [u32; 14],
+    pub saved_masks: [u32; 22],
     /// For the slow path, the low and the high words of those lanes' bases. Accesses also use the
     /// first as scratch.
     pub base: [Lanes; 2],
@@ -94,6 +131,9 @@ pub struct Header {
     pub staging: [Lanes; 4],
     /// A stack with the lowest counter on top. Its first entry lies above every instruction.
     pub waiting: [Waiting; 2 * LANES],
+    pub legs: [Leg; MAX_WARPS],
+    /// It never has lanes, and is the current leg outside a relay.
+    pub no_leg: Leg,
     /// The vector registers, while the slow path runs.
     pub saved: [Eight; 64],
     /// For each mask of eight lanes, the vector that is all ones in those lanes.
@@ -167,16 +207,19 @@ pub enum Reason {
     Fault,
     Ended,
     Arrived,
+    /// Every leg of a relay has had its turn.
+    RoundOver,
 }
 
 impl Reason {
-    const ALL: [Reason; 6] = [
+    const ALL: [Reason; 7] = [
         Reason::Before,
         Reason::JumpedBack,
         Reason::Split,
         Reason::Fault,
         Reason::Ended,
         Reason::Arrived,
+        Reason::RoundOver,
     ];
 
     pub fn pack(self, pc: usize) -> i64 {

@@ -51,6 +51,13 @@ macro_rules! field {
     };
 }
 
+/// The offset from the header of a field of the first leg.
+macro_rules! of_leg {
+    ($name:ident) => {
+        field!(legs) + std::mem::offset_of!($crate::native::layout::Leg, $name) as i32
+    };
+}
+
 /// The offset of a field of a trail.
 macro_rules! trailed {
     ($name:ident) => {

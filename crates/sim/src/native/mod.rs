@@ -4,9 +4,9 @@
 //! and most divergence stay inside the generated code. For anything else the code returns, and the
 //! interpreter goes on.
 //!
-//! `flow.rs` walks the program, `segment.rs` joins instructions, `plan.rs` orders a segment's work,
-//! and `body.rs` has a back end emit it. `control.rs` emits what lies between segments, and
-//! `context.rs` calls the result.
+//! `pieces.rs` cuts up the program, `flow.rs` walks a piece, `segment/` joins instructions,
+//! `plan.rs` orders a segment's work, and `body.rs` has a back end emit it. `control.rs` emits what
+//! lies between segments, and `context.rs` calls the result.
 
 #![expect(
     clippy::useless_conversion,
@@ -28,8 +28,10 @@ mod emitter;
 mod flow;
 mod group;
 mod layout;
+mod pieces;
 mod plan;
 mod registers;
+mod relay;
 mod request;
 mod segment;
 mod slow;
@@ -38,3 +40,4 @@ mod update;
 
 pub use compiled::Native;
 pub use context::Context;
+pub use pieces::Compiling;

@@ -28,8 +28,8 @@ pub struct Environment<'a, 'm> {
     pub frame: *const Frame,
     /// The context. It is a raw pointer, since generated code uses it as well.
     pub cells: *mut [Eight],
-    /// The warp's local memory, likewise.
-    pub local: *mut [u8],
+    /// The size of a warp's local memory. The header says where that of the running one is.
+    pub local_bytes: usize,
     /// The first fault in the order of the instructions, which is not the order of the quarters.
     pub fault: &'a mut Option<Box<Failure>>,
 }
@@ -62,11 +62,12 @@ impl Participants {
 pub extern "sysv64" fn access(environment: &mut Environment, group: u32, first_lane: u32) -> bool {
     // SAFETY: generated code calls this, and leaves the context alone until it returns.
     let cells = unsafe { &mut *environment.cells };
-    // SAFETY: the same holds for the warp's local memory.
-    let local = unsafe { &mut *environment.local };
     let native = environment.native;
     let group = &native.groups[group as usize];
     let header = native.header(cells);
+    let local = std::ptr::with_exposed_provenance_mut(header.local);
+    // SAFETY: the same holds for the warp's local memory, and all warps have as much of it.
+    let local = unsafe { std::slice::from_raw_parts_mut(local, environment.local_bytes) };
     let mut participants = Participants {
         first_lane: first_lane as usize,
         mask: header.mask,
@@ -87,7 +88,7 @@ pub extern "sysv64" fn access(environment: &mut Environment, group: u32, first_l
             return true;
         }
     }
-    if group.transfer != Transfer::Update {
+    if !matches!(group.transfer, Transfer::Update | Transfer::Rows(_)) {
         one_by_one(environment, group, &participants, cells, local);
         native.header(cells).has_failed = environment.fault.is_some().into();
     }
@@ -140,7 +141,7 @@ fn one_by_one(
                 Transfer::Load => memory.read(access, local),
                 Transfer::Store => memory.write(access, data, None, local).map(|_| 0),
                 Transfer::FetchAdd => memory.fetch_add(access, data, local),
-                Transfer::Update => unreachable!("the interpreter makes an update"),
+                Transfer::Update | Transfer::Rows(_) => unreachable!("it is for the interpreter"),
             };
             match outcome {
                 Ok(value) => {

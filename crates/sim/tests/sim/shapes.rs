@@ -1,5 +1,5 @@
 //! What compiled code has special paths for, against the reference evaluator: each shape of an
-//! access, atomic updates that collide, and branches that split a warp again and again.
+//! access, atomic updates that collide, branches that split a warp again and again, and barriers.
 
 use std::fmt::Write;
 
@@ -150,6 +150,34 @@ fn loads_and_stores_of_every_shape_run_alike() {
 }
 
 #[test]
+fn matrices_are_loaded_alike_from_any_rows() {
+    let rng = &mut Rng::with_seed(6);
+    for shape in ["M88", "M88.2", "M88.4", "MT88", "MT88.2", "MT88.4"] {
+        let text = format!("LDSM.16.{shape} R8, [R2+0x10]; LDSM.16.{shape} R12, [R4]");
+        for _ in 0..20 {
+            compare_accesses(&text, 16, Space::Shared, rng);
+        }
+        // A bad row matters only if it is one of those that the instruction reads.
+        let rows = match shape.rsplit_once('.') {
+            Some((_, count)) => 8 * count.parse::<usize>().unwrap(),
+            None => 8,
+        };
+        for bad_lane in [0, 7, 8, 15, 16, 28] {
+            for bad_address in [4, BYTES] {
+                let mut case = case(&text, rng);
+                preset(&mut case, "R4", || {
+                    let mut addresses = offsets(rng, 16);
+                    addresses[bad_lane] = bad_address;
+                    addresses
+                });
+                let stop = case.compare(codec()).unwrap().stop;
+                assert_eq!(stop.is_some(), bad_lane < rows, "{text}: lane {bad_lane}");
+            }
+        }
+    }
+}
+
+#[test]
 fn the_last_element_is_in_bounds_and_the_next_is_not() {
     let rng = &mut Rng::with_seed(4);
     for (bytes, size) in [(1, ".U8"), (4, ""), (16, ".128")] {
@@ -270,4 +298,73 @@ fn warps_that_split_and_join_run_alike() {
         case.launch.turn = [4096, 4096, 20][rng.usize(..3)];
         assert_eq!(case.compare(codec()).unwrap().stop, None);
     }
+}
+
+/// A loop in which the warps pass values round through shared memory, and do all sorts between its
+/// barriers. `R0` is the thread's index, and `R9` counts the rounds.
+fn rounds(rng: &mut Rng) -> String {
+    let mut text = "S2R R0, SR_TID.X; SHF.L.U32 R1, R0, 0x2, RZ; MOV R9, 0x5; top:;".to_owned();
+    for step in 0..rng.usize(2..7) {
+        let others = 4 * rng.u32(..96);
+        let bound = [31, 40, 63, 64][rng.usize(..4)];
+        let late = "ISETP.EQ.AND P0, PT, R9, 0x2, PT";
+        let between = match rng.u8(..15) {
+            0 => format!("{late}; ISETP.GT.AND P0, PT, R0, {bound:#x}, P0; @P0 EXIT"),
+            1 => format!("{late}; ISETP.LE.AND P0, PT, R0, {bound:#x}, P0; @P0 EXIT"),
+            2 => format!(
+                "ISETP.GT.AND P0, PT, R0, {bound:#x}, PT; @P0 BRA L{step}; IADD3 R8, R8, R8, R0;
+                 L{step}:"
+            ),
+            3 => format!(
+                "LOP3.LUT R7, R8, 0x7, RZ, 0xc0, !PT; L{step}:; IADD3 R7, R7, -0x1, RZ;
+                 ATOMS.EXCH R10, [0x400], R8; IADD3 R8, R8, R7, R10;
+                 ISETP.GT.AND P0, PT, R7, RZ, PT; @P0 BRA L{step}"
+            ),
+            4 => "LDL R10, [0x10]; STL [0x10], R8; STL [R1], R10; IADD3 R8, R8, R10, RZ".to_owned(),
+            5 => "ISETP.GT.AND P1, PT, R8, RZ, PT; BAR.RED.POPC 0x0, P1".to_owned(),
+            6 => "B2R.RESULT R10, P2; IADD3 R8, R8, R10, RZ".to_owned(),
+            7 => "BAR.SYNC 0x1".to_owned(),
+            8 => "BAR.ARV 0x2, 0x80".to_owned(),
+            9 => "CS2R.32 R10, SR_CLOCKLO; IADD3 R8, R8, R10, RZ".to_owned(),
+            10 => "IMAD R8, R8, R8, R0;".repeat(rng.usize(100..300)) + "NOP",
+            11 => "BAR.ARV 0x0, 0x80".to_owned(),
+            _ => "NOP".to_owned(),
+        };
+        let _ = write!(
+            text,
+            "LDS R10, [R1+{others:#x}]; IMAD R8, R8, 0x41c64e6d, R10; STS [R1], R8; {between};
+             BAR.SYNC 0x0;"
+        );
+    }
+    text + "IADD3 R9, R9, -0x1, RZ; ISETP.GT.AND P0, PT, R9, RZ, PT; @P0 BRA top"
+}
+
+#[test]
+fn warps_that_meet_at_barriers_run_alike() {
+    let rng = &mut Rng::with_seed(7);
+    let mut finished = 0;
+    for _ in 0..300 {
+        let mut case = case(&rounds(rng), rng);
+        case.launch.turn = [4096, 4096, 9][rng.usize(..3)];
+        case.launch.max_steps = [100_000, 100_000, rng.u64(..200)][rng.usize(..3)];
+        if case.compare(codec()).unwrap().stop.is_none() {
+            finished += 1;
+        }
+    }
+    assert!(finished > 200, "only {finished} programs finished");
+}
+
+#[test]
+fn a_turn_is_as_long_whatever_the_warp_before_has_run() {
+    // The first warp does more before the barrier, and less after it. The exchanges show the turns.
+    let text = format!(
+        "S2R R0, SR_TID.X; ISETP.LT.AND P0, PT, R0, 0x20, PT; @!P0 BRA meet; {}
+         meet:; BAR.SYNC 0x1; @P0 EXIT; MOV R9, 0x20;
+         top:; ATOMS.EXCH R8, [RZ], R8; IADD3 R9, R9, -0x1, RZ;
+         ISETP.GT.AND P1, PT, R9, RZ, PT; @P1 BRA top",
+        "NOP;".repeat(50)
+    );
+    let mut case = case(&text, &mut Rng::with_seed(8));
+    case.launch.turn = 20;
+    assert_eq!(case.compare(codec()).unwrap().stop, None);
 }

@@ -80,7 +80,7 @@ impl Emitter {
             self.interleave_offsets(offsets, other);
         }
 
-        let index = self.groups.len() as i32;
+        let index = self.cells.add_group(group.clone());
         self.cold(move |this| {
             x86!(this; =>missed);
             this.miss(index, low, high, checked);

@@ -128,10 +128,11 @@ impl Emitter {
             Transfer::Load => self.load(&group, &checked),
             Transfer::Store => self.store(&group, &checked, &data),
             Transfer::FetchAdd => self.fetch_add(&group, &checked, batch.is_fetched),
-            Transfer::Update => unreachable!("only code for a whole warp has this"),
+            Transfer::Update | Transfer::Rows(_) => {
+                unreachable!("only code for a whole warp has this")
+            }
         }
         x86!(self; =>checked.done);
-        self.groups.push(group);
     }
 
     fn commit(&mut self, slot: Slot, value: Value) {

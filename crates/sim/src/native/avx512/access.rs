@@ -10,6 +10,7 @@ use super::evex::Operand::Register;
 use super::evex::*;
 use super::registers::{FIRST_SCRATCH, Half, MaskRegister, SCRATCH_MASK, Vector};
 use super::state::Avx512;
+use crate::frame::Sort;
 use crate::graph::{TRUE, Value};
 use crate::memory::LOCAL_ROW;
 use crate::native::group::{Group, Transfer};
@@ -82,7 +83,10 @@ impl Avx512<'_> {
             _ => None,
         };
         Site {
-            masks: self.masks(batch.mask),
+            masks: match group.transfer {
+                Transfer::Rows(count) => self.first_lanes(count),
+                _ => self.masks(batch.mask),
+            },
             words: Vec::new(),
             done: self.new_label(),
             trail: batch.trail,
@@ -107,8 +111,7 @@ impl Avx512<'_> {
         x86!(self; =>again);
         self.check_cache(site, missed);
 
-        let index = self.groups.len() as i32;
-        self.groups.push(site.group.clone());
+        let index = self.cells.add_group(site.group.clone());
         let site = site.clone();
         self.out_of_line(move |this| {
             x86!(this; =>missed);
@@ -177,6 +180,56 @@ impl Avx512<'_> {
         }
         self.emit(unary(VMOVD, packed, Register(FIRSTS[half as usize])).on_128_bits());
         self.emit(unary(VPBROADCASTD, to, Register(packed)));
+    }
+
+    /// Goes on only if the elements of each half lie side by side. The half's register of [`FIRSTS`]
+    /// then has the offset that its lowest lane would have.
+    pub(super) fn require_consecutive(&mut self, site: &Site, otherwise: DynamicLabel) {
+        let consecutive = self.table(|lane| lane * site.element_bytes());
+        for (half, strays) in Half::BOTH.into_iter().zip([0, SCRATCH_MASK]) {
+            let starts = DERIVED[half as usize];
+            let first = WINDOW[half as usize];
+            self.emit(binary(VPSUBD, starts, OFFSETS[half as usize], consecutive));
+            self.first_of(site, half, starts, first);
+            let differ = binary(VPCMPD, strays, starts, Register(first)).with(Test::Unequal as u8);
+            self.emit(differ.only_in(site.masks[half as usize]));
+        }
+        self.on_mask(KORTESTW, 0, Register(SCRATCH_MASK));
+        x86!(self; jnz =>otherwise);
+        for first in FIRSTS {
+            x86!(self; movsxd Rq(first), Rd(first));
+        }
+    }
+
+    /// Goes on only if the lanes in `edx`, which are the site's, all have one offset. The offsets
+    /// have been put aside in the header, and that one is left in `eax`.
+    pub(super) fn require_one_offset(&mut self, site: &Site, otherwise: DynamicLabel) {
+        if site.is_full {
+            self.first_of(site, Half::Low, OFFSETS[0], SPARE);
+        } else {
+            x86!(self
+                ; tzcnt eax, edx
+                ; mov eax, [context + rax * 4 + field!(base)]
+            );
+            self.emit(unary(BROADCAST_GENERAL, SPARE, Register(RAX)));
+        }
+        for (half, strays) in [0, SCRATCH_MASK].into_iter().enumerate() {
+            let differ = binary(VPCMPD, strays, OFFSETS[half], Register(SPARE));
+            self.emit(differ.with(Test::Unequal as u8).only_in(site.masks[half]));
+        }
+        self.on_mask(KORTESTW, 0, Register(SCRATCH_MASK));
+        x86!(self; jnz =>otherwise);
+    }
+
+    /// Gives registers that hold the first `count` lanes, for each half.
+    fn first_lanes(&mut self, count: u32) -> [MaskRegister; 2] {
+        let lanes = u32::MAX >> (u32::BITS - count);
+        [lanes, lanes >> 16].map(|lanes| {
+            let register = self.spare(Sort::Bit);
+            x86!(self; mov eax, lanes as i32);
+            self.on_mask(MASK_OF_GENERAL, register, Register(RAX));
+            register
+        })
     }
 
     fn check_cache(&mut self, site: &Site, missed: DynamicLabel) {
@@ -273,7 +326,9 @@ impl Avx512<'_> {
                     }
                 }
             }
-            Transfer::Update => next = self.way_to_interpreter(site.group.members[0].pc),
+            Transfer::Update | Transfer::Rows(_) => {
+                next = self.way_to_interpreter(site.group.members[0].pc)
+            }
             Transfer::Store | Transfer::FetchAdd => {}
         }
         x86!(self; jmp =>next);

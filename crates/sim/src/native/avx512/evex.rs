@@ -37,10 +37,19 @@ pub const STORE_QUADWORDS: Opcode = Opcode::new(1, F3, 1, 0x7f);
 pub const VPBROADCASTD: Opcode = Opcode::new(2, P66, 0, 0x58);
 /// `vpbroadcastd`, from a general register.
 pub const BROADCAST_GENERAL: Opcode = Opcode::new(2, P66, 0, 0x7c);
-/// It writes a general register.
+/// It writes its last operand, which is a general register or memory.
 pub const VMOVD: Opcode = Opcode::new(1, P66, 0, 0x7e);
 /// `vmovd`, from memory.
 pub const LOAD_WORD: Opcode = Opcode::new(1, P66, 0, 0x6e);
+/// `vmovq`, from memory.
+pub const LOAD_PAIR: Opcode = Opcode::new(1, F3, 1, 0x7e);
+/// `vmovq`, to memory.
+pub const STORE_PAIR: Opcode = Opcode::new(1, P66, 1, 0xd6);
+/// It writes its last operand.
+pub const VPEXTRB: Opcode = Opcode::new(3, P66, 0, 0x14);
+/// It writes its last operand.
+pub const VPEXTRW: Opcode = Opcode::new(3, P66, 0, 0x15);
+pub const VMOVHPS: Opcode = Opcode::new(1, NONE, 0, 0x16);
 pub const VPINSRD: Opcode = Opcode::new(3, P66, 0, 0x22);
 pub const VPCONFLICTD: Opcode = Opcode::new(2, P66, 0, 0xc4);
 pub const VPADDD: Opcode = Opcode::new(1, P66, 0, 0xfe);
@@ -61,18 +70,22 @@ pub const VPSRAVD: Opcode = Opcode::new(2, P66, 0, 0x46);
 pub const SHIFT_BY_CONSTANT: Opcode = Opcode::new(1, P66, 0, 0x72);
 pub const VPUNPCKLDQ: Opcode = Opcode::new(1, P66, 0, 0x62);
 pub const VPUNPCKHDQ: Opcode = Opcode::new(1, P66, 0, 0x6a);
+pub const VPUNPCKLQDQ: Opcode = Opcode::new(1, P66, 1, 0x6c);
+pub const VPUNPCKHQDQ: Opcode = Opcode::new(1, P66, 1, 0x6d);
 pub const VSHUFPS: Opcode = Opcode::new(1, NONE, 0, 0xc6);
 pub const VMOVSHDUP: Opcode = Opcode::new(1, F3, 0, 0x16);
 pub const VPBLENDMD: Opcode = Opcode::new(2, P66, 0, 0x64);
+pub const VALIGND: Opcode = Opcode::new(3, P66, 0, 0x03);
 pub const VPERMD: Opcode = Opcode::new(2, P66, 0, 0x36);
 pub const VPERMI2D: Opcode = Opcode::new(2, P66, 0, 0x76);
 /// It writes its last operand.
 pub const VPCOMPRESSD: Opcode = Opcode::new(2, P66, 0, 0x8b);
 /// It writes its last operand.
 pub const VEXTRACTI64X4: Opcode = Opcode::new(3, P66, 1, 0x3b);
+/// It writes its last operand.
+pub const VEXTRACTI32X4: Opcode = Opcode::new(3, P66, 0, 0x39);
 pub const VINSERTI32X4: Opcode = Opcode::new(3, P66, 0, 0x38);
 pub const VPGATHERDD: Opcode = Opcode::new(2, P66, 0, 0x90);
-pub const VPGATHERDQ: Opcode = Opcode::new(2, P66, 1, 0x90);
 pub const VPSCATTERDD: Opcode = Opcode::new(2, P66, 0, 0xa0);
 pub const VPSCATTERDQ: Opcode = Opcode::new(2, P66, 1, 0xa0);
 /// It writes its last operand.

@@ -9,6 +9,7 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use super::access::{DERIVED, FIRSTS, OFFSETS, SPARE, Site, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
+use super::lane_by_lane::Mover;
 use super::registers::{Half, SCRATCH_MASK, Vector};
 use super::state::Avx512;
 use crate::frame::Sort;
@@ -50,53 +51,19 @@ impl Avx512<'_> {
         }
     }
 
-    /// Emits the routine that fills the window's first two vectors with the word at `rsi` plus each
-    /// of the offsets in the header. Plain loads overlap their misses better than a gather's do.
-    pub fn emit_word_gather(&mut self) {
-        let label = self.word_gather;
-        x86!(self; =>label);
-        for (first, to) in [(0, WINDOW[0]), (16, WINDOW[1])] {
-            for quad in 0..4 {
-                let part = if quad == 0 { to } else { SPARE };
-                for place in [0, 2] {
-                    let pair = field!(base) + 4 * (first + 4 * quad + place);
-                    x86!(self
-                        ; mov rcx, [context + pair]
-                        ; mov eax, ecx
-                        ; shr rcx, 32
-                    );
-                    for (place, offset) in [(place, RAX), (place + 1, RCX)] {
-                        let from = Memory(Address::at(RSI, 0).plus(offset, 1));
-                        let load = match place {
-                            0 => unary(LOAD_WORD, part, from),
-                            _ => binary(VPINSRD, part, part, from).with(place as u8),
-                        };
-                        self.emit(load.on_128_bits());
-                    }
-                }
-                if quad > 0 {
-                    self.emit(binary(VINSERTI32X4, to, to, Register(part)).with(quad as u8));
-                }
+    /// Puts the 16 bytes of each lane in the batch's cells, as they lie in memory.
+    pub(super) fn load_rows(&mut self, batch: &Batch, rows: u32) {
+        let site = self.site(batch);
+        self.check(&site, |_, _| unreachable!("rows are in shared memory"));
+        self.put_aside(OFFSETS, field!(base));
+        x86!(self; mov rsi, r11);
+        let mut cells = (batch.group.members[0].cells..).step_by(64);
+        for half in Half::BOTH.into_iter().take(rows.div_ceil(16) as usize) {
+            self.call_mover(Mover::GatherRows(half));
+            for (vector, cell) in WINDOW.into_iter().zip(&mut cells) {
+                self.emit(unary(STORE, vector, in_context(cell)));
             }
         }
-        x86!(self; ret);
-    }
-
-    /// Emits the routine that fills the window with the 16 bytes at `rsi` plus each of the offsets
-    /// in the header. The processor has no gather of such elements.
-    pub fn emit_quad_gather(&mut self) {
-        let label = self.quad_gather;
-        x86!(self; =>label);
-        for lane in 0..16 {
-            let to = WINDOW[lane / 4];
-            let from = Memory(Address::at(RSI, 0).plus(RAX, 1));
-            x86!(self; mov eax, [context + field!(base) + 4 * lane as i32]);
-            self.emit(match lane as u8 % 4 {
-                0 => copy(to, from).on_128_bits(),
-                place => binary(VINSERTI32X4, to, to, from).with(place),
-            });
-        }
-        x86!(self; ret);
     }
 
     /// Loads from a window of this many bytes for each half, or else goes to the label.
@@ -145,79 +112,55 @@ impl Avx512<'_> {
     }
 
     fn load_scattered(&mut self, site: &Site) {
-        let element_bytes = site.element_bytes();
-        if site.group.is_exposed() && element_bytes <= 4 {
-            return self.load_far_words(site);
+        if site.element_bytes() <= 4 && !site.group.is_exposed() {
+            return self.gather_near_words(site);
         }
-        for half in Half::BOTH {
-            let offsets = OFFSETS[half as usize];
-            if element_bytes <= 4 {
-                for (number, word) in site.group.words().enumerate() {
-                    let to = destination(site, number, half);
-                    self.on_mask(LOAD_MASK, SCRATCH_MASK, Register(site.masks[half as usize]));
-                    self.gather_from(VPGATHERDD, to, offsets, word.distance);
-                    self.deliver(site, number, word, half);
+        self.put_aside(OFFSETS, field!(base));
+        for element in elements(site) {
+            x86!(self; lea rsi, [r11 + element.distance]);
+            if element.words.len() == 1 {
+                self.call_mover(Mover::GatherWords);
+            }
+            for half in Half::BOTH {
+                match element.words.len() {
+                    1 => self.take_words(site, &element, half, &WINDOW[half as usize..]),
+                    2 => {
+                        self.call_mover(Mover::GatherPairs(half));
+                        let first_words = self.table(|lane| 2 * lane);
+                        self.emit(copy(DERIVED[half as usize], first_words));
+                        self.pick_words(site, &element, half, 128);
+                    }
+                    _ => {
+                        self.call_mover(Mover::GatherQuads(half));
+                        self.take_words(site, &element, half, &WINDOW);
+                    }
                 }
-                continue;
-            }
-            // Picking words overwrites the offsets of both halves.
-            let kept = in_context(field!(staging) + half.offset());
-            if half == Half::Low {
-                self.put_aside(OFFSETS, field!(staging));
-            }
-            let index = self.table(|lane| lane * element_bytes / 4);
-            self.emit(copy(DERIVED[half as usize], index));
-            for element in elements(site) {
-                self.emit(copy(offsets, kept));
-                self.gather_elements(site, half, element.distance);
-                self.pick_words(site, &element, half, 16 * element_bytes);
             }
         }
     }
 
-    /// Loads scattered words from a memory that may be larger than the host's caches.
-    fn load_far_words(&mut self, site: &Site) {
-        self.put_aside(OFFSETS, field!(base));
-        let routine = self.word_gather;
-        for (number, word) in site.group.words().enumerate() {
-            x86!(self
-                ; lea rsi, [r11 + word.distance]
-                ; call =>routine
-            );
-            for half in Half::BOTH {
+    /// The processor's own gather is the quicker from a memory that fits in its caches.
+    fn gather_near_words(&mut self, site: &Site) {
+        for half in Half::BOTH {
+            for (number, word) in site.group.words().enumerate() {
                 let to = destination(site, number, half);
-                self.emit(copy(to, Register(WINDOW[half as usize])));
+                let from = Address::at(R11, word.distance).plus(OFFSETS[half as usize], 1);
+                self.on_mask(LOAD_MASK, SCRATCH_MASK, Register(site.masks[half as usize]));
+                // Otherwise the gather would wait for the register's last value.
+                self.emit(clear(to));
+                self.emit(unary(VPGATHERDD, to, Memory(from)).only_in(SCRATCH_MASK));
                 self.deliver(site, number, word, half);
             }
         }
     }
 
-    /// Fills the window with each lane's 8 or 16 bytes, in the order of the lanes.
-    fn gather_elements(&mut self, site: &Site, half: Half, distance: i32) {
-        let offsets = OFFSETS[half as usize];
-        if site.element_bytes() == 16 {
-            self.emit(unary(STORE, offsets, in_context(field!(base))));
-            let routine = self.quad_gather;
-            x86!(self
-                ; lea rsi, [r11 + distance]
-                ; call =>routine
-            );
-            return;
+    /// Takes each word of an element from a vector of its own.
+    fn take_words(&mut self, site: &Site, element: &Element, half: Half, vectors: &[Vector]) {
+        for (place, (&word, &from)) in element.words.iter().zip(vectors).enumerate() {
+            let number = element.first + place;
+            self.emit(copy(destination(site, number, half), Register(from)));
+            self.deliver(site, number, word, half);
         }
-        let mask = site.masks[half as usize];
-        self.on_mask(LOAD_MASK, SCRATCH_MASK, Register(mask));
-        self.gather_from(VPGATHERDQ, WINDOW[0], offsets, distance);
-        self.emit(unary(VEXTRACTI64X4, offsets, Register(offsets)).with(1));
-        self.shift_mask(SCRATCH_MASK, mask, 8);
-        self.gather_from(VPGATHERDQ, WINDOW[1], offsets, distance);
-    }
-
-    /// Gathers in the lanes of the scratch mask.
-    fn gather_from(&mut self, opcode: Opcode, to: Vector, offsets: Vector, distance: i32) {
-        let from = Memory(Address::at(R11, distance).plus(offsets, 1));
-        // Otherwise the gather would wait for the register's last value.
-        self.emit(clear(to));
-        self.emit(unary(opcode, to, from).only_in(SCRATCH_MASK));
     }
 
     /// Picks each word of an element out of the window's registers. The half's register of

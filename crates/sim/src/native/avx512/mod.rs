@@ -4,9 +4,11 @@
 //! gathers and ballots. A value that is the same in every lane takes only one vector.
 
 mod access;
+mod additions;
 mod allocate;
 mod arithmetic;
 mod evex;
+mod lane_by_lane;
 mod loads;
 mod operations;
 mod prefetch;
@@ -16,4 +18,5 @@ mod state;
 mod stores;
 mod updates;
 
+pub use lane_by_lane::Mover;
 pub use state::Avx512;

@@ -22,6 +22,7 @@ impl Avx512<'_> {
                 Op::Logic(value, function) => self.logic(value, function),
                 Op::Access(ref batch) => match batch.group.transfer {
                     Transfer::Load => self.load(batch),
+                    Transfer::Rows(count) => self.load_rows(batch, count),
                     Transfer::Store => self.store(batch),
                     Transfer::FetchAdd => self.fetch_add(batch),
                     Transfer::Update => self.update(batch),

@@ -3,10 +3,12 @@
 //! A scatter writes its lanes from the lowest up, so the highest that has an address wins.
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
+use sassure_lang::ir::Space;
 
-use super::access::{DERIVED, FIRSTS, OFFSETS, SPARE, Site, WINDOW};
+use super::access::{FIRSTS, OFFSETS, SPARE, Site, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
+use super::lane_by_lane::Mover;
 use super::registers::{Half, SCRATCH_MASK, Vector};
 use super::state::Avx512;
 use crate::native::group::LOOK_AHEAD;
@@ -23,12 +25,10 @@ impl Avx512<'_> {
         x86!(self; =>site.done);
     }
 
-    /// The half's register of [`FIRSTS`] has the offset that its lowest lane would store to.
     fn store_consecutive(&mut self, site: &Site, half: Half) {
         let first = FIRSTS[half as usize];
         let mask = site.masks[half as usize];
         let at = |distance: i32| Memory(Address::at(R11, distance).plus(first, 1));
-        x86!(self; movsxd Rq(first), Rd(first));
         if site.group.is_exposed() {
             x86!(self; prefetcht0 [r11 + Rq(first) + LOOK_AHEAD]);
         }
@@ -80,10 +80,47 @@ impl Avx512<'_> {
         self.emit(unary(VPSCATTERDQ, WINDOW[1], at(0)).only_in(SCRATCH_MASK));
     }
 
-    /// The processor has no scatter of elements with 1, 2 or 16 bytes.
+    /// Finishes a store if its lanes all have one address, so that only the highest need make it.
+    fn store_once_if_alike(&mut self, site: &Site) {
+        let may_differ = self.new_label();
+        self.require_one_offset(site, may_differ);
+        x86!(self; bsr ecx, edx);
+        for (&[low, high], to) in site.words.iter().flatten().zip(WINDOW) {
+            self.emit(unary(BROADCAST_GENERAL, to, Register(RCX)));
+            self.emit(binary(VPERMI2D, to, low, Register(high)));
+        }
+        let [first, second, third, fourth] = WINDOW;
+        let bytes = site.element_bytes();
+        if bytes >= 8 {
+            self.emit(binary(VPUNPCKLDQ, first, first, Register(second)));
+        }
+        if bytes == 16 {
+            self.emit(binary(VPUNPCKLDQ, third, third, Register(fourth)));
+            self.emit(binary(VPUNPCKLQDQ, first, first, Register(third)));
+        }
+        let to = Memory(Address::at(R11, 0).plus(RAX, 1));
+        let store = match bytes {
+            1 => unary(VPEXTRB, first, to).with(0),
+            2 => unary(VPEXTRW, first, to).with(0),
+            4 => unary(VMOVD, first, to),
+            8 => unary(STORE_PAIR, first, to),
+            _ => unary(STORE, first, to),
+        };
+        self.emit(store.on_128_bits());
+        x86!(self
+            ; jmp =>site.done
+            ; =>may_differ
+        );
+    }
+
+    /// The processor has no scatter of elements with 1, 2 or 16 bytes. The lanes are in `edx`, and
+    /// their offsets have been put aside.
     fn store_one_by_one(&mut self, site: &Site) {
         let bytes = site.element_bytes();
-        self.put_aside(OFFSETS, field!(base));
+        x86!(self; mov rsi, r11);
+        if bytes == 16 {
+            self.store_quads_if_full(site);
+        }
         for half in Half::BOTH {
             let mut vectors: Vec<Vector> = data(site, half).collect();
             if bytes == 16 {
@@ -95,29 +132,25 @@ impl Avx512<'_> {
                 self.emit(unary(STORE, vector, in_context(place)));
             }
         }
-        let next = self.new_label();
-        self.on_mask(GENERAL_OF_MASK, RDX, Register(site.masks[0]));
+        self.call_mover(Mover::ScatterStaged(bytes));
+    }
+
+    /// Finishes a store of 16 bytes, if `edx` has all the lanes.
+    fn store_quads_if_full(&mut self, site: &Site) {
+        let is_partial = self.new_label();
         x86!(self
-            ; =>next
-            ; tzcnt esi, edx
-            ; mov eax, [context + rsi * 4 + field!(base)]
+            ; cmp edx, -1
+            ; jne =>is_partial
         );
-        if bytes == 16 {
-            let staged = Address::at(CONTEXT, field!(staging)).plus(RSI, 8);
-            x86!(self; add esi, esi);
-            self.emit(copy(SPARE, Memory(staged)).on_128_bits());
-            let address = Address::at(R11, 0).plus(RAX, 1);
-            self.emit(unary(STORE, SPARE, Memory(address)).on_128_bits());
-        } else {
-            x86!(self; mov ecx, [context + rsi * 4 + field!(staging)]);
-            match bytes {
-                1 => x86!(self; mov [r11 + rax], cl),
-                _ => x86!(self; mov [r11 + rax], cx),
+        for half in Half::BOTH {
+            for (to, from) in WINDOW.into_iter().zip(data(site, half)) {
+                self.emit(copy(to, Register(from)));
             }
+            self.call_mover(Mover::ScatterQuads(half));
         }
         x86!(self
-            ; blsr edx, edx
-            ; jnz =>next
+            ; jmp =>site.done
+            ; =>is_partial
         );
     }
 
@@ -140,19 +173,8 @@ impl Avx512<'_> {
 }
 
 fn store_checked(this: &mut Avx512, site: &Site) {
-    let bytes = site.element_bytes();
-    let consecutive = this.table(|lane| lane * bytes);
-    for (half, strays) in Half::BOTH.into_iter().zip([0, SCRATCH_MASK]) {
-        let starts = DERIVED[half as usize];
-        let first = WINDOW[half as usize];
-        this.emit(binary(VPSUBD, starts, OFFSETS[half as usize], consecutive));
-        this.first_of(site, half, starts, first);
-        let differ = binary(VPCMPD, strays, starts, Register(first)).with(Test::Unequal as u8);
-        this.emit(differ.only_in(site.masks[half as usize]));
-    }
     let is_scattered = this.new_label();
-    this.on_mask(KORTESTW, 0, Register(SCRATCH_MASK));
-    x86!(this; jnz =>is_scattered);
+    this.require_consecutive(site, is_scattered);
     for half in Half::BOTH {
         this.store_consecutive(site, half);
     }
@@ -160,7 +182,13 @@ fn store_checked(this: &mut Avx512, site: &Site) {
     let site = site.clone();
     this.out_of_line(move |this| {
         x86!(this; =>is_scattered);
-        if let 4 | 8 = bytes {
+        this.put_aside(OFFSETS, field!(base));
+        this.on_mask(GENERAL_OF_MASK, RDX, Register(site.masks[0]));
+        // No two lanes share a place in local memory.
+        if site.group.space != Space::Local {
+            this.store_once_if_alike(&site);
+        }
+        if let 4 | 8 = site.element_bytes() {
             for half in Half::BOTH {
                 this.scatter(&site, half);
             }

@@ -1,8 +1,8 @@
 //! Atomic updates of 4 or 8 bytes, as a loop over the lanes that take part, or where no other host
 //! thread can interfere, by gathering and scattering.
 //!
-//! Where another host thread may reach the memory, an addition is locked, and any other update is a
-//! loop round a compare-and-swap. What each lane found goes to the group's cells.
+//! Where another host thread may reach the memory, an update is a loop round a compare-and-swap.
+//! What each lane found goes to the group's cells.
 //!
 //! In the loop, `edx` has the lanes that are left, `ebx` the current one, and `r8` its address.
 
@@ -22,57 +22,6 @@ use crate::native::plan::{Batch, Op};
 const MIN_LANES_AT_ONCE: i32 = 4;
 
 impl Avx512<'_> {
-    pub(super) fn fetch_add(&mut self, batch: &Batch) {
-        let site = self.start_update(batch, batch.group.members[0].cells);
-        if site.group.is_exposed() {
-            let is_contended = self.new_label();
-            x86!(self
-                ; cmp DWORD [context + site.group.cache + cached!(is_contended)], 0
-                ; jne =>is_contended
-            );
-            let site = site.clone();
-            self.out_of_line(move |this| {
-                x86!(this; =>is_contended);
-                this.add_in_each_lane(&site, Addition::Locked);
-                x86!(this; jmp =>site.done);
-            });
-        }
-        let addition = if batch.is_fetched {
-            Addition::Fetching
-        } else {
-            Addition::Plain
-        };
-        if site.group.bytes == 4 && addition == Addition::Plain {
-            self.count_in_all_lanes(&site, batch.data[0]);
-        }
-        self.add_in_each_lane(&site, addition);
-        x86!(self; =>site.done);
-    }
-
-    /// Finishes an addition to words with no loop, if all the lanes take part.
-    fn count_in_all_lanes(&mut self, site: &Site, addend: Value) {
-        let cells = site.group.members[0].cells;
-        let is_partial = self.new_label();
-        x86!(self
-            ; cmp edx, -1
-            ; jne =>is_partial
-        );
-        for at in (0..WORD).step_by(4) {
-            x86!(self; mov eax, [context + field!(base) + at]);
-            match addend {
-                Value::Constant(addend) => x86!(self; add DWORD [r11 + rax], addend as i32),
-                _ => x86!(self
-                    ; mov ecx, [context + cells + at]
-                    ; add [r11 + rax], ecx
-                ),
-            }
-        }
-        x86!(self
-            ; jmp =>site.done
-            ; =>is_partial
-        );
-    }
-
     pub(super) fn update(&mut self, batch: &Batch) {
         let cells = batch.group.members[0].cells;
         let is_pair = batch.group.bytes == 8;
@@ -229,7 +178,7 @@ impl Avx512<'_> {
     }
 
     /// Puts the batch's data in the cells from `first` on, makes the check, and readies the loop.
-    fn start_update(&mut self, batch: &Batch, first: Cell) -> Site {
+    pub(super) fn start_update(&mut self, batch: &Batch, first: Cell) -> Site {
         for (cell, &word) in (first..).step_by(WORD as usize).zip(&batch.data) {
             let vectors = self.vectors(word);
             self.put_aside(vectors, cell);
@@ -242,7 +191,7 @@ impl Avx512<'_> {
     }
 
     /// Emits the top of the loop, and gives its label.
-    fn start_lane(&mut self) -> DynamicLabel {
+    pub(super) fn start_lane(&mut self) -> DynamicLabel {
         let next = self.new_label();
         x86!(self
             ; =>next
@@ -253,34 +202,8 @@ impl Avx512<'_> {
         next
     }
 
-    fn add_in_each_lane(&mut self, site: &Site, addition: Addition) {
-        let cells = site.group.members[0].cells;
-        let is_pair = site.group.bytes == 8;
-        let next = self.start_lane();
-        x86!(self; mov ecx, [context + rbx * 4 + cells]);
-        if is_pair {
-            x86!(self; mov r9d, [context + rbx * 4 + cells + WORD]);
-            self.join_high_word();
-        }
-        match (addition, is_pair) {
-            (Addition::Plain, false) => x86!(self; add [r8], ecx),
-            (Addition::Plain, true) => x86!(self; add [r8], rcx),
-            (Addition::Fetching, false) => x86!(self; xadd [r8], ecx),
-            (Addition::Fetching, true) => x86!(self; xadd [r8], rcx),
-            (Addition::Locked, false) => x86!(self; lock xadd [r8], ecx),
-            (Addition::Locked, true) => x86!(self; lock xadd [r8], rcx),
-        }
-        if addition != Addition::Plain {
-            self.keep_found(site);
-        }
-        x86!(self
-            ; blsr edx, edx
-            ; jnz =>next
-        );
-    }
-
     /// Puts `r9d` above `ecx`.
-    fn join_high_word(&mut self) {
+    pub(super) fn join_high_word(&mut self) {
         x86!(self
             ; shl r9, 32
             ; or rcx, r9
@@ -288,7 +211,7 @@ impl Avx512<'_> {
     }
 
     /// Moves what the lane found from `rcx` to its cells.
-    fn keep_found(&mut self, site: &Site) {
+    pub(super) fn keep_found(&mut self, site: &Site) {
         let cells = site.group.members[0].cells;
         x86!(self; mov [context + rbx * 4 + cells], ecx);
         if site.group.bytes == 8 {
@@ -298,12 +221,4 @@ impl Avx512<'_> {
             );
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Addition {
-    /// Nothing reads what was in memory.
-    Plain,
-    Fetching,
-    Locked,
 }

@@ -1,41 +1,29 @@
-//! Joins instructions into one graph, by symbolic execution of their routines.
-//!
-//! Lanes see each other only through memory, gathers, ballots and the warp's own registers. Where
-//! the code runs a quarter of the warp at a time, a segment ends before any of those would see
-//! another quarter too early or too late. A method here gives `None` where that would happen.
-//!
-//! Code for a whole warp also takes instructions that it can run only in the usual case. Such an
-//! instruction starts a segment, so that the interpreter finds the frame up to date.
+//! A segment's state, and the symbolic execution of arithmetic and of writes to registers.
 
 use rustc_hash::FxHashMap;
-use sassure_lang::ir::Space;
 
-use super::cells::Cells;
-use super::group::Transfer;
-use super::layout::{CELL, Cell, word_size};
-use super::request::{Indices, Request};
-use super::update::{self, MAX_CAPTURES};
 use crate::frame::{Frame, Location, Slot};
 use crate::graph::{Graph, TRUE, Value, ZERO};
+use crate::native::cells::Cells;
+use crate::native::layout::Cell;
+use crate::native::request::Request;
 use crate::ops::{Compute, Kind};
-use crate::program::{Access, Effect, Program, Role, Routine, Step};
+use crate::program::{Effect, Program, Role, Routine, Step};
 use crate::vectors::Vectors;
 
 pub const RUNNING: Value = Value::Bit(Frame::RUNNING);
 
 /// Logic that is deeper than this is not worth doing on masks.
 const MAX_SCALAR_DEPTH: u32 = 5;
-/// How many values the search for a load behind an address looks at.
-const MAX_VISITS: u32 = 32;
 
 /// Something that happens once the graph has this many nodes.
 pub type Timed<T> = (usize, T);
 
 pub struct Segment<'a> {
     pub program: &'a Program,
-    vectors: Vectors,
+    pub(super) vectors: Vectors,
     /// The running lanes. In code for a full warp they are known to be all.
-    running: Value,
+    pub(super) running: Value,
     pub graph: Graph,
     pub requests: Vec<Timed<Request>>,
     /// Instructions, each with the lanes for which the interpreter must run it.
@@ -51,10 +39,10 @@ pub struct Segment<'a> {
     uniform: Vec<bool>,
 
     // The rest belongs to one instruction.
-    temporaries: FxHashMap<Location, Value>,
+    pub(super) temporaries: FxHashMap<Location, Value>,
     guard: Value,
     /// True if what it reads must be right even in the lanes that are not active.
-    reads_all_lanes: bool,
+    pub(super) reads_all_lanes: bool,
 }
 
 /// What is put in cells before the loop, since it comes from the whole warp.
@@ -186,7 +174,7 @@ impl<'a> Segment<'a> {
     }
 
     /// True if the code works on the whole warp at once.
-    fn is_whole(&self) -> bool {
+    pub(super) fn is_whole(&self) -> bool {
         self.vectors == Vectors::Avx512
     }
 
@@ -222,88 +210,6 @@ impl<'a> Segment<'a> {
         let (arithmetic, writes) = routine.finish.split_at(first_write);
         self.compute_all(arithmetic, cells)?;
         self.execute_writes(writes)
-    }
-
-    fn execute_step(&mut self, step: &Step, pc: u32, cells: &mut Cells) -> Option<()> {
-        let when = self.when(step, cells)?;
-        let (transfer, access) = match &step.effect {
-            Effect::Load(access) => (Transfer::Load, access),
-            Effect::Store(access) => (Transfer::Store, access),
-            Effect::FetchAdd { access, .. } => {
-                let is_pair = access.bytes == 8 && access.space != Space::Local && self.is_whole();
-                (access.bytes == 4 || is_pair).then_some((Transfer::FetchAdd, access))?
-            }
-            _ => return self.hand_over(when, pc),
-        };
-        let first = self.room(access.data.len(), cells);
-        let mut request = self.request(transfer, access, when, pc, first)?;
-        if self.is_whole() && transfer == Transfer::Load && access.space == Space::Global {
-            request.indices = self.indices_of(request.base[0], cells);
-        }
-        self.requests.push((self.now(), request));
-        self.take_outcome(step, when, first);
-        Some(())
-    }
-
-    /// Leaves the instruction to the interpreter if any lane comes to the current step.
-    fn hand_over(&mut self, when: Value, pc: u32) -> Option<()> {
-        let only_loads = |(_, request): &Timed<Request>| request.transfer == Transfer::Load;
-        if self.length > 0 || !self.requests.iter().all(only_loads) {
-            return None;
-        }
-        let lanes = self.graph.binary(Kind::BitAnd, self.running, when);
-        self.hand_overs.push((self.now(), (pc, lanes)));
-        Some(())
-    }
-
-    fn execute_update(
-        &mut self,
-        load: &Step,
-        store: &Step,
-        pc: u32,
-        cells: &mut Cells,
-    ) -> Option<()> {
-        let accesses @ [access, _] = update::accesses(load, store)?;
-        if self.length > 0 || self.reads_all_lanes {
-            return None;
-        }
-        let when = self.when(load, cells)?;
-        let first = self.room(access.data.len() + MAX_CAPTURES, cells);
-        let mut request = self.request(Transfer::Update, access, when, pc, first)?;
-        let (update, captures) = update::for_one_lane(accesses, store, first, |at| self.read(at));
-        if captures.len() > MAX_CAPTURES {
-            return None;
-        }
-        request.update = Some(update);
-        for (location, value) in captures {
-            request.data.push(match location {
-                Location::Word(_) => value,
-                Location::Bit(_) => self.graph.unary(Kind::Spread, value),
-            });
-        }
-        self.requests.push((self.now(), request));
-        self.take_outcome(load, when, first);
-        // The writes to registers may use these results too.
-        self.compute_all(&store.ops, cells)
-    }
-
-    /// Gives the place for some words that the code puts aside.
-    fn room(&self, words: usize, cells: &mut Cells) -> Cell {
-        cells.scratch(words * (word_size(self.vectors) / CELL) as usize)
-    }
-
-    /// Notes that the outcome of a step, which the lanes `when` perform, is in these cells.
-    fn take_outcome(&mut self, step: &Step, when: Value, first: Cell) {
-        let happens = if self.reads_all_lanes {
-            self.graph.binary(Kind::BitAnd, self.running, when)
-        } else {
-            self.read(Location::Bit(step.when))
-        };
-        let cells = (first..).step_by(word_size(self.vectors) as usize);
-        for (cell, &slot) in cells.zip(step.effect.outcome()) {
-            let outcome = self.graph.select(happens, Value::Cell(cell), ZERO);
-            self.temporaries.insert(Location::Word(slot), outcome);
-        }
     }
 
     /// Gives each register's new value in the running lanes, with the old one where it is not
@@ -363,96 +269,7 @@ impl<'a> Segment<'a> {
         Some((has_writer, graph.narrow(gathered)))
     }
 
-    /// Describes an access whose words are put aside from `cells` on.
-    fn request(
-        &mut self,
-        transfer: Transfer,
-        access: &Access,
-        when: Value,
-        pc: u32,
-        cells: Cell,
-    ) -> Option<Request> {
-        let Access {
-            space,
-            bytes,
-            mut offset,
-            ..
-        } = *access;
-        let conflicts = |(_, other): &Timed<Request>| {
-            let only_load = transfer == Transfer::Load && other.transfer == Transfer::Load;
-            !only_load && may_alias(space, other.space)
-        };
-        if !self.is_whole() && self.requests.iter().any(conflicts) {
-            return None;
-        }
-
-        let mut base = access.base.map(|slot| self.read(Location::Word(slot)));
-        if !offset.carries
-            && let Some((Kind::Add, [inner, Value::Constant(more), _])) = self.graph.node(base[0])
-        {
-            base[0] = inner;
-            offset.bytes = offset.bytes.wrapping_add_unsigned(more);
-        }
-        // In a short loop of its own, all four quarters of such an access can wait for the host's
-        // memory at once.
-        let mut visits_left = MAX_VISITS;
-        if !self.is_whole() && self.load_behind(base[0], &mut visits_left).is_some() {
-            return None;
-        }
-
-        let data = match transfer {
-            Transfer::Load | Transfer::Update => Vec::new(),
-            _ => access
-                .data
-                .iter()
-                .map(|&slot| self.read(Location::Word(slot)))
-                .collect(),
-        };
-        let mask = self.graph.binary(Kind::BitAnd, self.running, when);
-        Some(Request {
-            transfer,
-            space,
-            base,
-            offset,
-            bytes,
-            mask,
-            data,
-            cells,
-            pc,
-            update: None,
-            vectors: self.vectors,
-            trail: None,
-            indices: None,
-        })
-    }
-
-    /// Has the load that an address depends on leave a trail, unless it does so for another.
-    fn indices_of(&mut self, address: Value, cells: &mut Cells) -> Option<Indices> {
-        let mut visits_left = MAX_VISITS;
-        let index = self.load_behind(address, &mut visits_left)?;
-        let (_, load) = &mut self.requests[index];
-        let is_fit = load.transfer == Transfer::Load && matches!(load.bytes, 4 | 8);
-        (is_fit && load.trail.is_none()).then(|| Indices {
-            value: Value::Cell(load.cells),
-            bytes: load.bytes,
-            trail: *load.trail.insert(cells.lasting(1)),
-        })
-    }
-
-    /// The index of a request to global memory, if the value is found to depend on its outcome.
-    fn load_behind(&self, value: Value, visits_left: &mut u32) -> Option<usize> {
-        *visits_left = visits_left.saturating_sub(1);
-        if let Value::Cell(cell) = value {
-            let mut requests = self.requests.iter();
-            return requests.position(|(_, it)| it.cells == cell && it.space == Space::Global);
-        }
-        let (_, operands) = self.graph.node(value).filter(|_| *visits_left > 0)?;
-        operands
-            .into_iter()
-            .find_map(|operand| self.load_behind(operand, visits_left))
-    }
-
-    fn compute_all(&mut self, ops: &[Compute], cells: &mut Cells) -> Option<()> {
+    pub(super) fn compute_all(&mut self, ops: &[Compute], cells: &mut Cells) -> Option<()> {
         for op in ops {
             let mut operands = [ZERO; 3];
             for (operand, source) in operands.iter_mut().zip(op.sources()) {
@@ -503,7 +320,7 @@ impl<'a> Segment<'a> {
     }
 
     /// What the lanes that pass the current guard find in a location.
-    fn read(&mut self, location: Location) -> Value {
+    pub(super) fn read(&mut self, location: Location) -> Value {
         match (location, self.program.role(location)) {
             (Location::Word(slot), Role::Constant) => {
                 Value::Constant(self.program.frame.word(slot).0[0])
@@ -576,10 +393,4 @@ fn is_rare(step: &Step) -> bool {
         Effect::Trap | Effect::Misaligned { .. } | Effect::Unsupported(_) | Effect::EndTurn
     );
     stops && step.when != Frame::TRUE
-}
-
-/// True if one lane's access to the first space may meet another lane's to the second. Local memory
-/// is a lane's own, but a generic address may be anywhere.
-fn may_alias(a: Space, b: Space) -> bool {
-    a == Space::Generic || b == Space::Generic || (a == b && a != Space::Local)
 }
