@@ -3,7 +3,8 @@
 
 Each form runs several times over in a loop, on registers of its own, in a whole warp and in a partial one.
 An access runs with uniform, consecutive and scattered addresses. The table ranks forms by their worst cost
-times their frequency. It needs a machine that is doing nothing else.
+times their frequency. A cost is the median of several ratios, each to an FFMA that is timed just before,
+since a shared host changes its speed from moment to moment. It needs a machine that is doing nothing else.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import itertools
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -172,35 +174,31 @@ def listing(form: Form | None, pattern: str) -> str:
     return "\n".join([*head, *code, f".constant 3, {BYTES}", ""])
 
 
-def nanoseconds(text: str, threads: int, rounds: int, tries: int) -> float:
-    """The time of one round, without that of starting."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "loop.sass")
-        path.write_text(text)
+class Loop:
+    """A kernel that can be timed again and again."""
 
-        def seconds(count: int) -> float:
-            command = [
-                SASSURE,
-                "run",
-                str(path),
-                "--json",
-                "--threads",
-                "1",
-                "--grid",
-                "1",
-                "--block",
-                str(threads),
-            ]
-            command += ["--arg", f"zeros={BYTES}", "--arg", f"u32={count}"]
+    def __init__(self, text: str, threads: int, rounds: int) -> None:
+        self.text = text
+        self.threads = threads
+        self.rounds = rounds
+        # A run of these rounds is long enough to be compiled.
+        self.first_rounds = min(rounds // 10, 2000)
+        self.start = min(self.seconds(self.first_rounds) for _ in range(3))
+
+    def nanoseconds(self) -> float:
+        """The time of one round, without that of starting."""
+        return (self.seconds(self.first_rounds + self.rounds) - self.start) / self.rounds * 1e9
+
+    def seconds(self, rounds: int) -> float:
+        with tempfile.NamedTemporaryFile("w", suffix=".sass") as file:
+            file.write(self.text)
+            file.flush()
+            command = [SASSURE, "run", file.name, "--json", "--threads", "1", "--block", str(self.threads)]
+            command += ["--grid", "1", "--arg", f"zeros={BYTES}", "--arg", f"u32={rounds}"]
             done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode != 0:
-                raise SystemExit(f"{done.stderr or done.stdout}\n{text}")
-            return float(json.loads(done.stdout)["seconds"])
-
-        # The shorter run is long enough to be compiled.
-        start = min(seconds(rounds // 10) for _ in range(tries))
-        whole = min(seconds(rounds + rounds // 10) for _ in range(tries))
-        return (whole - start) / rounds * 1e9
+        if done.returncode != 0:
+            raise SystemExit(f"{done.stderr or done.stdout}\n{self.text}")
+        return float(json.loads(done.stdout)["seconds"])
 
 
 def main() -> int:
@@ -210,7 +208,7 @@ def main() -> int:
     )
     parser.add_argument("--only", default="", metavar="REGEX", help="time just the forms that match")
     parser.add_argument("--rounds", type=int, default=100_000)
-    parser.add_argument("--tries", type=int, default=3)
+    parser.add_argument("--tries", type=int, default=7)
     parser.add_argument(
         "--max-ratio", type=float, default=10, help="to an FFMA, which no form but a product may pass"
     )
@@ -221,12 +219,19 @@ def main() -> int:
 
     rows = (line.split("\t") for line in TABLE.read_text().splitlines())
     forms = [Form(int(uses), example) for uses, example in rows if not UNTIMED.match(example)]
-    empty = nanoseconds(listing(None, "uniform"), 32, 10 * options.rounds, options.tries)
+    empty_loop = Loop(listing(None, "uniform"), 32, 10 * options.rounds)
+    empty = min(empty_loop.nanoseconds() for _ in range(options.tries))
+    unit_loop = Loop(listing(Form(0, "FFMA R0, R1, R2, R3"), "uniform"), 32, 4 * options.rounds)
+    units = []
 
     def cost(form: Form, pattern: str, threads: int, rounds: int = options.rounds) -> float:
-        return (nanoseconds(listing(form, pattern), threads, rounds, options.tries) - empty) / COPIES
+        loop = Loop(listing(form, pattern), threads, rounds)
+        ratios = []
+        for _ in range(options.tries):
+            units.append(unit_loop.nanoseconds() - empty)
+            ratios.append((loop.nanoseconds() - empty) / units[-1])
+        return statistics.median(ratios)
 
-    unit = cost(Form(0, "FFMA R0, R1, R2, R3"), "uniform", 32, 10 * options.rounds)
     results = []
     for form in (form for form in forms if re.search(options.only, form.example)):
         if PRODUCTS.match(form.mnemonic):
@@ -237,7 +242,7 @@ def main() -> int:
                 pattern if len(patterns) > 1 else "whole": cost(form, pattern, 32) for pattern in patterns
             }
             costs["partial"] = cost(form, "consecutive", PARTIAL_WARP)
-        results.append((form, {name: each / unit for name, each in costs.items()}))
+        results.append((form, costs))
 
     for form, ratios in sorted(results, key=lambda row: -row[0].uses * max(row[1].values())):
         print(
@@ -249,6 +254,7 @@ def main() -> int:
     usual = [
         ratios for ratios in over if ratios.get("whole", ratios.get("consecutive", 0)) > options.max_ratio
     ]
+    unit = statistics.median(units) / COPIES
     print(
         f"an FFMA takes {unit:.2f} ns; {len(over)} of {len(judged)} forms take over "
         f"{options.max_ratio:g} times that in some way, and {len(usual)} in a whole warp with "
