@@ -54,7 +54,11 @@ impl Codec {
                 continue;
             };
             let count = (values[used.count.index()] as u64).max(1);
-            let number = next_free[file.0].next_multiple_of(count.next_power_of_two());
+            let step = count.next_power_of_two();
+            let mut number = next_free[file.0].next_multiple_of(step);
+            while self.isa()[file].wired_value(number).is_some() {
+                number += step;
+            }
             let mut candidate = instruction.clone();
             candidate.fields[used.field] = number & mask(field.width) as u64;
             if self.flaws(&candidate) <= self.flaws(&instruction) {
