@@ -3,9 +3,9 @@
 
 use rustc_hash::FxHashSet;
 use sassure_lang::ir::{Action, Behaviour, BinaryOp, Node, Space, Term, Terms};
+use sassure_program::Decoded;
 use smallvec::SmallVec;
 
-use crate::routine::Routine;
 use crate::usage::Register;
 
 const WORD_BITS: u32 = 32;
@@ -45,16 +45,14 @@ pub struct Stored {
     pub is_wide: bool,
 }
 
-impl Routine<'_> {
-    /// `None` if the instruction's behaviour is not known.
-    pub(crate) fn copies(&self, index: usize) -> Option<Copies> {
-        let instruction = self.instruction(index)?;
-        let behaviour = self.machine.codec.specialise(instruction, None).ok()?;
+impl Copies {
+    /// `None` if the behaviour of the instruction at this index is not known.
+    pub fn at(code: &Decoded, index: usize) -> Option<Copies> {
+        let instruction = code.instruction(index)?;
+        let behaviour = code.codec.specialise(instruction, None).ok()?;
         behaviour.gap().is_none().then(|| Copies::of(&behaviour))
     }
-}
 
-impl Copies {
     pub fn of(behaviour: &Behaviour) -> Copies {
         let terms = &behaviour.terms;
         let mut copies = Copies::default();

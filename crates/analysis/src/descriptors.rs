@@ -31,7 +31,7 @@ impl Routine<'_> {
                 if !usage.writes.is_empty() {
                     let copies = copies
                         .entry(index)
-                        .or_insert_with(|| self.copies(index).unwrap_or_default());
+                        .or_insert_with(|| Copies::at(self.code, index).unwrap_or_default());
                     descriptor.follow_writes(holders, usage, copies);
                 }
                 if self.instruction(index).is_none() {

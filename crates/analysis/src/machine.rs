@@ -2,10 +2,9 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::RegisterFile;
 use sassure_lang::timing::{Class, Scheduler};
@@ -24,7 +23,6 @@ pub struct Machine<'c> {
     /// All zeros if the ISA says nothing of timing.
     pub scheduler: Scheduler,
     pub(crate) timing: Timing<'c>,
-    /// By form.
     /// For each form, once it has been met.
     fields: Vec<OnceLock<Box<Fields>>>,
     /// By instruction without its control.
@@ -42,6 +40,13 @@ impl<'c> Machine<'c> {
             fields: isa.form_ids().map(|_| OnceLock::new()).collect(),
             usages: RefCell::default(),
         }
+    }
+
+    /// It knows no latencies, which saves much time where only the flow of values matters.
+    pub(crate) fn untimed(codec: &'c Codec, target: &str) -> Self {
+        let mut machine = Machine::new(codec, target);
+        machine.timing.forget_latencies();
+        machine
     }
 
     pub fn file(&self, register: Register) -> &'c RegisterFile {

@@ -61,6 +61,10 @@ impl<'c> Timing<'c> {
         }
     }
 
+    pub fn forget_latencies(&mut self) {
+        self.tables.fill([None; 3]);
+    }
+
     /// The class of the selector that asks for the most, and among equals of the last. `text` is
     /// the instruction's, and `form` the name of its form.
     pub fn classify(&self, text: &str, form: &str) -> Option<usize> {

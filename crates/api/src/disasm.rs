@@ -17,7 +17,7 @@ use std::io::Write;
 use rayon::prelude::*;
 use sassure_analysis::{called_constants, code_addresses};
 use sassure_program::listing::{Style, Writer};
-use sassure_program::{Code, Kernel, Module, cubin, demangled};
+use sassure_program::{Code, Kernel, Module, Skimmer, cubin, demangled};
 use serde::Serialize;
 
 use crate::error::Error;
@@ -174,7 +174,8 @@ fn write_cubin(unit: &Unit, options: Options, out: &mut dyn Write) -> Result<u64
         chosen.push(kernel);
     }
     let find_addresses = || {
-        let addresses = |kernel: &&Kernel| code_addresses(codec, target, kernel);
+        let skimmer = Skimmer::new(codec);
+        let addresses = |kernel: &&Kernel| code_addresses(&skimmer, target, kernel);
         let addresses: Vec<_> = chosen.par_iter().map(addresses).collect();
         (cubin::references(bytes), addresses)
     };

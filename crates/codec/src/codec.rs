@@ -132,10 +132,19 @@ impl Codec {
     /// The instruction that `word` is, if it is one of this form.
     #[inline]
     pub fn decode_as(&self, id: FormId, word: u128) -> Option<Instruction> {
+        if !self.summaries[id.0].fixed.matches(word) {
+            return None;
+        }
         let mut instruction = Decoding::default().instruction;
         let is_defined = self.unpack_if_fitting(id, word, &mut instruction)
             && self.meets_constraints(&instruction);
         is_defined.then_some(instruction)
+    }
+
+    /// The forms whose fixed bits the word has. If it is an instruction, it is of one of them.
+    #[inline]
+    pub fn possible_forms(&self, word: u128) -> impl Iterator<Item = FormId> {
+        self.dispatch.candidates(word)
     }
 
     /// False if the word is sure to have no branch target. It is much quicker than decoding.

@@ -51,9 +51,9 @@ impl Dispatch {
     #[cold]
     fn branch(&self, word: u128) -> Dispatch {
         let window = (BRANCHES as u128 - 1) << self.low;
-        let mut forms = self.forms.clone();
-        forms.retain(|(_, fixed)| (fixed.value ^ word) & fixed.mask & window == 0);
-        Dispatch::of(forms)
+        let fits =
+            |(_, fixed): &&(FormId, Pattern)| (fixed.value ^ word) & fixed.mask & window == 0;
+        Dispatch::of(self.forms.iter().filter(fits).copied().collect())
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use sassure_codec::{Codec, Instruction};
 use sassure_lang::ir::{Action, Behaviour, Input, Node, Term};
 use sassure_lang::timing::Class;
-use sassure_lang::{Diagnostic, FieldKind};
+use sassure_lang::{Diagnostic, FieldKind, Form, Isa};
 
 use crate::module::{Code, Kernel, Statement, Unreadable};
 
@@ -58,13 +58,17 @@ impl<'c> Decoded<'c> {
                 instruction: instruction.ok_or_else(|| Unreadable::Word(slot.hex())),
             });
         }
-        Ok(Decoded {
+        Ok(Decoded::of_entries(codec, entries, bytes))
+    }
+
+    pub(crate) fn of_entries(codec: &'c Codec, entries: Vec<Entry>, bytes: &[u8]) -> Self {
+        Decoded {
             codec,
             entries,
             end: codec.instruction_offset(bytes.len() as u64),
             written: Vec::new(),
             function_pointers: BTreeMap::new(),
-        })
+        }
     }
 
     /// The instructions, each at the offset that it would have as code.
@@ -178,13 +182,7 @@ impl<'c> Decoded<'c> {
         instruction: &Instruction,
         property: impl Fn(&Class) -> bool,
     ) -> bool {
-        let stem = self.stem(instruction);
-        let classes = &self.codec.isa().timing.classes;
-        classes
-            .iter()
-            .filter(|class| property(class))
-            .flat_map(|class| &class.members)
-            .any(|member| member.stem == stem)
+        is_in_class(self.codec.isa(), self.codec.form(instruction), property)
     }
 
     /// The indices of the branches and calls that go where a register says. Returns are not among
@@ -235,7 +233,8 @@ impl<'c> Decoded<'c> {
             return Vec::new();
         };
         let stems: Vec<&str> = stems.split_whitespace().collect();
-        self.indices(|instruction| stems.contains(&self.stem(instruction)))
+        let isa = self.codec.isa();
+        self.indices(|instruction| stems.contains(&stem(isa, &isa[instruction.form])))
     }
 
     /// True if any of these jumps may be a call. A return address may be pushed apart from the
@@ -258,12 +257,22 @@ impl<'c> Decoded<'c> {
             .filter(|&index| self.instruction(index).is_some_and(&mut is_chosen))
             .collect()
     }
+}
 
-    /// The mnemonic without its modifiers.
-    fn stem(&self, instruction: &Instruction) -> &str {
-        let name = &self.codec.isa()[self.codec.form(instruction).instr].name;
-        name.split('.').next().unwrap_or(name)
-    }
+/// True if a class with this property lists the form's mnemonic.
+pub(crate) fn is_in_class(isa: &Isa, form: &Form, property: impl Fn(&Class) -> bool) -> bool {
+    let stem = stem(isa, form);
+    let classes = isa.timing.classes.iter();
+    classes
+        .filter(|class| property(class))
+        .flat_map(|class| &class.members)
+        .any(|member| member.stem == stem)
+}
+
+/// The mnemonic without its modifiers.
+fn stem<'i>(isa: &'i Isa, form: &Form) -> &'i str {
+    let name = &isa[form.instr].name;
+    name.split('.').next().unwrap_or(name)
 }
 
 /// The instruction's whole-word immediates: each field, and its value.

@@ -15,6 +15,7 @@ mod module;
 pub mod names;
 mod parameters;
 pub mod ptx;
+mod skim;
 mod source;
 
 pub use bounds::Bounds;
@@ -24,3 +25,4 @@ pub use module::{
     NumberKind, Placement, SharedVariable, SourceLine, Statement, Unreadable, Variable,
 };
 pub use names::demangled;
+pub use skim::{MAX_AFTER_COUNTER, Skimmer};

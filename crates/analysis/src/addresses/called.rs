@@ -22,7 +22,7 @@ pub fn called_constants(codec: &Codec, target: &str, kernel: &Kernel) -> BTreeSe
         && let Ok(code) = Decoded::new(codec, &kernel.code)
         && code.calls_by_offset()
     {
-        let machine = Machine::new(codec, target);
+        let machine = Machine::untimed(codec, target);
         return trace_constants(&Routine::new(&machine, &code, &kernel.flow()));
     }
     BTreeSet::new()

@@ -2,105 +2,36 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sassure_codec::Codec;
+use sassure_program::Kernel;
 use sassure_program::cubin::{CodeAddress, Meaning};
-use sassure_program::{Decoded, Kernel, immediates};
 
+use super::moves::Move;
 use super::trace::{Holder, Tracer, Uses};
-use super::wanted::{Wanted, calls_function};
-use crate::copies::Origin;
-use crate::machine::Machine;
+use super::wanted::Wanted;
 use crate::routine::Routine;
 use crate::usage::Register;
 
-/// `None` if there are only return offsets, each in the one immediate that has its value.
-pub fn code_addresses(codec: &Codec, target: &str, kernel: &Kernel) -> Option<Vec<CodeAddress>> {
-    let bytes = kernel.code.bytes()?;
-    // Most code calls nothing, and need not be decoded twice.
-    if kernel.functions.is_empty() && !may_read_counter(codec, bytes) {
-        return None;
-    }
-    let code = Decoded::of_bytes(codec, bytes).ok()?;
-    let wanted = Wanted::of(&code, kernel);
-    let candidates = candidates(&code, &wanted);
-    let is_plain = |(&value, immediates): (&u64, &Vec<Immediate>)| {
-        is_plain_return(&code, kernel, &wanted, value, immediates)
-    };
-    if candidates.iter().all(is_plain) {
-        return None;
-    }
-
-    let machine = Machine::new(codec, target);
-    let routine = Routine::new(&machine, &code, &kernel.flow());
-    let mut judge = Judge::new(&routine, kernel, &wanted);
-    for (&value, immediates) in &candidates {
-        judge.judge(value, immediates);
-    }
-    Some(judge.found.into_values().collect())
-}
-
-/// A field of the instruction at an index.
-#[derive(Clone, Copy)]
-struct Immediate {
-    index: usize,
-    field: usize,
-}
-
-fn may_read_counter(codec: &Codec, code: &[u8]) -> bool {
-    let Ok(example) = codec.role("read_counter") else {
-        return false;
-    };
-    codec
-        .whole_slots(code)
-        .any(|slot| codec.decode_as(example.form, slot.word).is_some())
-}
-
-/// By wanted value, the immediates that have it.
-fn candidates(code: &Decoded, wanted: &Wanted) -> BTreeMap<u64, Vec<Immediate>> {
-    let mut candidates: BTreeMap<u64, Vec<Immediate>> = BTreeMap::new();
-    for index in 0..code.entries.len() {
-        let Some(instruction) = code.instruction(index) else {
-            continue;
-        };
-        for (field, value) in immediates(code.codec, instruction) {
-            if wanted.has(value) {
-                candidates
-                    .entry(value)
-                    .or_default()
-                    .push(Immediate { index, field });
-            }
-        }
-    }
-    candidates
-}
-
-/// True if the value can only be a direct call's return offset, and one immediate has it.
-fn is_plain_return(
-    code: &Decoded,
+/// Each list has all the moves of one value.
+pub fn judge(
+    routine: &Routine,
     kernel: &Kernel,
     wanted: &Wanted,
-    value: u64,
-    immediates: &[Immediate],
-) -> bool {
-    let [only] = immediates else {
-        return false;
-    };
-    let Some(&call) = wanted.returns.get(&value) else {
-        return false;
-    };
-    !wanted.functions.contains(&value)
-        && code.return_loader(call) == Some((only.index, only.field))
-        && calls_function(code, kernel, call)
+    by_value: &[Vec<Move>],
+) -> Vec<CodeAddress> {
+    let mut judge = Judge::new(routine, kernel, wanted);
+    for moves in by_value {
+        judge.judge(moves);
+    }
+    judge.found.into_values().collect()
 }
 
-/// A move of an immediate to a register.
-struct Move {
-    immediate: Immediate,
-    value: u64,
+/// A move, and what its value is used for.
+struct Traced {
+    origin: Move,
     uses: Uses,
 }
 
-impl Move {
+impl Traced {
     /// The registers in which the value goes into this call.
     fn carriers(&self, call: usize) -> BTreeSet<Register> {
         let calls = self.uses.calls.iter().filter(|&&(index, _)| index == call);
@@ -150,14 +81,13 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Judges all the immediates that have this value.
-    fn judge(&mut self, value: u64, immediates: &[Immediate]) {
+    fn judge(&mut self, moves: &[Move]) {
+        let value = moves[0].value;
         let mut with_counter = Vec::new();
         let mut others = Vec::new();
-        for &immediate in immediates {
-            let Some(moved) = self.trace(immediate, value) else {
-                continue;
-            };
+        for &origin in moves {
+            let uses = self.tracer.uses_of_result(origin.index, origin.register);
+            let moved = Traced { origin, uses };
             let mut consumers = moved.uses.consumers.iter();
             if consumers.any(|(node, _)| self.counter_consumers.contains(node)) {
                 with_counter.push(moved);
@@ -180,35 +110,18 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// `None` if the instruction does anything else with its immediate than to move it.
-    fn trace(&mut self, immediate: Immediate, value: u64) -> Option<Move> {
-        let copies = self.tracer.copies(immediate.index)?;
-        let register = copies.takers(Origin::Number(value as u32)).next()?;
-        Some(Move {
-            immediate,
-            value,
-            uses: self.tracer.uses_of_result(immediate.index, register),
-        })
-    }
-
     /// The first verdict on an instruction stands, unless it is undecided.
-    fn note<'m>(&mut self, moves: impl IntoIterator<Item = &'m Move>, meaning: Meaning) {
+    fn note<'m>(&mut self, moves: impl IntoIterator<Item = &'m Traced>, meaning: Meaning) {
         for moved in moves {
-            let Immediate { index, field } = moved.immediate;
-            let address = CodeAddress {
-                holder: self.routine.offset(index),
-                field,
-                value: moved.value,
-                meaning,
-            };
-            let known = self.found.entry(index).or_insert(address);
+            let address = moved.origin.meaning(self.routine.code, meaning);
+            let known = self.found.entry(moved.origin.index).or_insert(address);
             if known.meaning == Meaning::Undecided {
                 *known = address;
             }
         }
     }
 
-    fn judge_function_pointers(&mut self, moves: &[Move], value: u64) {
+    fn judge_function_pointers(&mut self, moves: &[Traced], value: u64) {
         let mut pointers = Vec::new();
         let mut undecided = Vec::new();
         for moved in moves {
@@ -247,8 +160,8 @@ impl<'a> Judge<'a> {
         self.tracer.uses(holders.collect()).direct.is_called
     }
 
-    fn judge_return_offsets(&mut self, moves: &[Move], value: u64, call: usize) {
-        let mut carried: Vec<&Move> = moves
+    fn judge_return_offsets(&mut self, moves: &[Traced], value: u64, call: usize) {
+        let mut carried: Vec<&Traced> = moves
             .iter()
             .filter(|moved| !moved.carriers(call).is_empty())
             .collect();

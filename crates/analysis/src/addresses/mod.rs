@@ -7,8 +7,9 @@
 
 mod called;
 mod judge;
+mod moves;
 mod trace;
 mod wanted;
 
 pub use called::called_constants;
-pub use judge::code_addresses;
+pub use moves::code_addresses;

@@ -95,7 +95,7 @@ impl<'a> Tracer<'a> {
     pub fn copies(&mut self, index: usize) -> Option<Rc<Copies>> {
         self.copies
             .entry(index)
-            .or_insert_with(|| self.routine.copies(index).map(Rc::new))
+            .or_insert_with(|| Copies::at(self.routine.code, index).map(Rc::new))
             .clone()
     }
 
