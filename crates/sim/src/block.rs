@@ -7,9 +7,9 @@ use crate::frame::Frame;
 use crate::halt::{Halt, Halted};
 use crate::lanes::lanes;
 use crate::native::Context;
+use crate::relay::Opening;
 use crate::runner::{Round, Runner};
 use crate::schedule::StepBudget;
-use crate::turn::Opening;
 use crate::warp::{Arrival, Warp};
 
 impl Runner<'_> {

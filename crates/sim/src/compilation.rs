@@ -10,7 +10,7 @@ use sassure_runtime::Launch;
 use crate::frame::{Location, Slot};
 use crate::liveness::Liveness;
 use crate::lower::{KernelLowering, Recipe};
-use crate::native::{Compiling, Native};
+use crate::native::{Compiled, Compiling, Native};
 use crate::program::Program;
 use crate::sanitize::Survey;
 use crate::threads;
@@ -33,18 +33,6 @@ pub struct Compilation {
     earlier_steps: AtomicU64,
     /// How many of them a warp of the last launch ran, on average.
     steps_per_warp: AtomicU64,
-}
-
-/// How compiling has ended.
-#[derive(Clone)]
-#[cfg_attr(
-    not(target_arch = "x86_64"),
-    expect(dead_code, reason = "no code is compiled for this host")
-)]
-pub enum Compiled {
-    /// There is no code if the host cannot run any.
-    Done(Option<Arc<Native>>),
-    Cancelled,
 }
 
 impl Compilation {

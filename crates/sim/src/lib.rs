@@ -29,6 +29,7 @@ mod native;
 mod ops;
 mod options;
 mod program;
+mod relay;
 mod remark;
 mod residents;
 mod run;

@@ -208,6 +208,10 @@ impl Control {
 
     /// Starts a turn with the lanes of [`Control::common_choice`].
     #[inline(always)]
+    #[cfg_attr(
+        not(target_arch = "x86_64"),
+        expect(dead_code, reason = "only compiled code asks")
+    )]
     pub fn take_all(&mut self) {
         self.has_given_way = false;
         self.is_polling = false;

@@ -10,6 +10,7 @@ use crate::inspector::Inspection;
 use crate::interpret::Request;
 use crate::lanes::{has_lane, lanes, lowest_lane, mask_where};
 use crate::program::{Effect, Program, Role, Routine};
+use crate::relay::Opening;
 use crate::runner::{Pause, Runner};
 use crate::schedule::{Choice, Meeting, StepBudget};
 use crate::warp::{Arrival, Warp};
@@ -30,15 +31,6 @@ impl LastMove {
             LastMove::Other
         }
     }
-}
-
-/// What compiled code has done already, at the start of a turn.
-#[derive(Clone, Copy)]
-pub struct Opening {
-    pub choice: Choice,
-    pub exit: NativeExit,
-    /// The warp's count of steps before that.
-    pub began: u64,
 }
 
 impl Runner<'_> {

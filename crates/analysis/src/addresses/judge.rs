@@ -2,14 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sassure_program::Kernel;
 use sassure_program::cubin::{CodeAddress, Meaning};
+use sassure_program::{Decoded, Kernel};
 
-use super::moves::Move;
 use super::trace::{Holder, Tracer, Uses};
 use super::wanted::Wanted;
 use crate::routine::Routine;
 use crate::usage::Register;
+
+/// A move of an immediate to a register.
+#[derive(Clone, Copy)]
+pub struct Move {
+    /// The instruction, and its field that has the value.
+    pub index: usize,
+    pub field: usize,
+    pub value: u64,
+    pub register: Register,
+}
+
+impl Move {
+    pub fn meaning(self, code: &Decoded, meaning: Meaning) -> CodeAddress {
+        CodeAddress {
+            holder: code.entries[self.index].offset,
+            field: self.field,
+            value: self.value,
+            meaning,
+        }
+    }
+}
 
 /// Each list has all the moves of one value.
 pub fn judge(

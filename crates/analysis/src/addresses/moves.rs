@@ -6,33 +6,11 @@ use std::collections::BTreeMap;
 use sassure_program::cubin::{CodeAddress, Meaning};
 use sassure_program::{Decoded, Kernel, MAX_AFTER_COUNTER, Skimmer, immediates};
 
-use super::judge::judge;
+use super::judge::{Move, judge};
 use super::wanted::{Wanted, calls_function};
 use crate::copies::{Copies, Origin};
 use crate::machine::Machine;
 use crate::routine::Routine;
-use crate::usage::Register;
-
-/// A move of an immediate to a register.
-#[derive(Clone, Copy)]
-pub struct Move {
-    /// The instruction, and its field that has the value.
-    pub index: usize,
-    pub field: usize,
-    pub value: u64,
-    pub register: Register,
-}
-
-impl Move {
-    pub fn meaning(self, code: &Decoded, meaning: Meaning) -> CodeAddress {
-        CodeAddress {
-            holder: code.entries[self.index].offset,
-            field: self.field,
-            value: self.value,
-            meaning,
-        }
-    }
-}
 
 /// `None` if there are only return offsets, each in the one immediate that has its value.
 pub fn code_addresses(

@@ -1,21 +1,27 @@
 //! Stands in for the compiler on a host that it does not know.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::compilation::Compiled;
 use crate::halt::{Halted, NativeExit};
 use crate::inspector::Inspector;
 use crate::liveness::Liveness;
-use crate::lockstep::{Relay, RelayEnd};
 use crate::memory::Memory;
 use crate::program::Program;
+use crate::relay::{Relay, RelayEnd};
 use crate::schedule::{Choice, StepBudget};
 use crate::vectors::Vectors;
 use crate::warp::Warp;
 
 /// There is never a value of this type.
 pub struct Native(Infallible);
+
+pub enum Compiled {
+    Done(Option<Arc<Native>>),
+    #[expect(dead_code, reason = "nothing takes long enough")]
+    Cancelled,
+}
 
 pub struct Compiling;
 

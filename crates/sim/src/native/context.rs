@@ -7,10 +7,9 @@ use crate::frame::Frame;
 use crate::halt::{Halt, Halted, NativeExit};
 use crate::inspector::Inspector;
 use crate::lanes::lanes;
-use crate::lockstep::{Relay, RelayEnd};
 use crate::memory::Memory;
+use crate::relay::{Opening, Relay, RelayEnd};
 use crate::schedule::{Choice, StepBudget};
-use crate::turn::Opening;
 use crate::warp::{Arrival, Warp};
 
 pub struct Context<'a> {

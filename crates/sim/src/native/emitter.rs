@@ -10,7 +10,6 @@ use sassure_lang::ir::Rounding;
 use super::avx512::Mover;
 use super::cells::{Cells, SharedCells};
 use super::layout::Reason;
-use super::pieces::Piece;
 use super::registers::Registers;
 use crate::vectors::Vectors;
 
@@ -74,6 +73,15 @@ impl Symbol {
             _ => None,
         }
     }
+}
+
+/// Code whose jumps to other pieces have yet to be filled in.
+pub struct Piece {
+    pub code: VecAssembler<X64Relocation>,
+    /// What it defines or refers to.
+    pub symbols: FxHashMap<Symbol, DynamicLabel>,
+    /// The instructions at which it is worth entering.
+    pub entries: Vec<usize>,
 }
 
 type ColdCode = Box<dyn FnOnce(&mut Emitter)>;

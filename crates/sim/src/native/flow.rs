@@ -15,9 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::body::Mask;
-use super::emitter::Emitter;
+use super::emitter::{Emitter, Piece};
 use super::layout::{Reason, bit_offset};
-use super::pieces::Piece;
 use super::segment::Segment;
 use super::targets::Targets;
 use crate::frame::Frame;

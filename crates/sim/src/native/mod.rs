@@ -40,4 +40,4 @@ mod update;
 
 pub use compiled::Native;
 pub use context::Context;
-pub use pieces::Compiling;
+pub use pieces::{Compiled, Compiling};

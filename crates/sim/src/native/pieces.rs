@@ -8,17 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
-use dynasmrt::x64::X64Relocation;
-use dynasmrt::{AssemblyOffset, DynamicLabel, DynasmApi, VecAssembler};
+use dynasmrt::{AssemblyOffset, DynasmApi};
 use rustc_hash::FxHashMap;
 
 use super::avx512::Avx512;
 use super::cells::SharedCells;
 use super::compiled::Native;
-use super::emitter::{Emitter, Symbol};
+use super::emitter::{Emitter, Piece, Symbol};
 use super::flow::{self, Shape};
 use super::targets::Targets;
-use crate::compilation::Compiled;
 use crate::job::Job;
 use crate::liveness::Liveness;
 use crate::program::{Effect, Program, Target};
@@ -39,13 +37,12 @@ pub struct Compiling {
     job: Job<Option<Piece>, Compiled>,
 }
 
-/// Code whose jumps to other pieces have yet to be filled in.
-pub struct Piece {
-    pub code: VecAssembler<X64Relocation>,
-    /// What it defines or refers to.
-    pub symbols: FxHashMap<Symbol, DynamicLabel>,
-    /// The instructions at which it is worth entering.
-    pub entries: Vec<usize>,
+/// How compiling has ended.
+#[derive(Clone)]
+pub enum Compiled {
+    /// There is no code if the host cannot run any.
+    Done(Option<Arc<Native>>),
+    Cancelled,
 }
 
 impl Compiling {

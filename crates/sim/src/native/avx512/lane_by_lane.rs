@@ -9,26 +9,10 @@ use sassure_lang::ir::LANES;
 use super::access::{SPARE, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
+use super::mover::Mover;
 use super::registers::{Half, Vector};
 use super::state::Avx512;
 use crate::native::layout::Cell;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mover {
-    /// Fills the window's first two vectors with a word for each lane.
-    GatherWords,
-    /// Does the same with two words for each lane of a half, side by side.
-    GatherPairs(Half),
-    /// Fills the whole window with four.
-    GatherRows(Half),
-    /// Fills the window's vectors with the first to the fourth of those.
-    GatherQuads(Half),
-    /// Stores the words that the window's vectors have for each lane of a half, side by side.
-    ScatterQuads(Half),
-    /// Stores elements of this size for the lanes in `edx`, from the lowest up. They lie side by
-    /// side in the header's `staging`, where each takes at least a word.
-    ScatterStaged(u32),
-}
 
 impl Avx512<'_> {
     /// Calls a routine, which is emitted when it is first needed.

@@ -9,7 +9,7 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use super::access::{DERIVED, FIRSTS, OFFSETS, SPARE, Site, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
-use super::lane_by_lane::Mover;
+use super::mover::Mover;
 use super::registers::{Half, SCRATCH_MASK, Vector};
 use super::state::Avx512;
 use crate::frame::Sort;

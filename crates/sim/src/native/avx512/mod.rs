@@ -10,6 +10,7 @@ mod arithmetic;
 mod evex;
 mod lane_by_lane;
 mod loads;
+mod mover;
 mod operations;
 mod prefetch;
 mod registers;
@@ -18,5 +19,5 @@ mod state;
 mod stores;
 mod updates;
 
-pub use lane_by_lane::Mover;
+pub use mover::Mover;
 pub use state::Avx512;

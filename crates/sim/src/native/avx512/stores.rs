@@ -8,7 +8,7 @@ use sassure_lang::ir::Space;
 use super::access::{FIRSTS, OFFSETS, SPARE, Site, WINDOW};
 use super::evex::Operand::{Memory, Register};
 use super::evex::*;
-use super::lane_by_lane::Mover;
+use super::mover::Mover;
 use super::registers::{Half, SCRATCH_MASK, Vector};
 use super::state::Avx512;
 use crate::native::group::LOOK_AHEAD;
