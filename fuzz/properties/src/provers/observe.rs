@@ -11,7 +11,9 @@ use super::fragments::library;
 use crate::values::seeded_bytes;
 
 const BUFFER_BYTES: usize = 4096;
-const MAX_STEPS: u64 = 4000;
+/// Right code takes under 4,000 steps. A mutant that does the same may run each lane alone, with
+/// repeated lines.
+const MAX_STEPS: u64 = 2 * 32 * 4000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Start {
